@@ -1,0 +1,35 @@
+"""Judge the callbacks of a reinforcement-learning framework: the names that an adapter is written with."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rl_conformance.profile import Cadence as Cadence
+    from rl_conformance.profile import Dialect as Dialect
+    from rl_conformance.profile import Feature as Feature
+    from rl_conformance.profile import Hook as Hook
+    from rl_conformance.profile import Limits as Limits
+    from rl_conformance.profile import Profile as Profile
+    from rl_conformance.standin.adapter import Adapter as Adapter
+    from rl_conformance.standin.probe import Probe as Probe
+    from rl_conformance.standin.rig import Rig as Rig
+
+# Every pytest run imports this package for its options, so nothing is loaded until it is asked for.
+_HOMES = {
+    "Adapter": "standin.adapter",
+    "Cadence": "profile",
+    "Dialect": "profile",
+    "Feature": "profile",
+    "Hook": "profile",
+    "Limits": "profile",
+    "Probe": "standin.probe",
+    "Profile": "profile",
+    "Rig": "standin.rig",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

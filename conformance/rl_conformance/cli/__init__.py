@@ -1,0 +1,39 @@
+"""The `rl-conformance` command. Each module of this package is one subcommand."""
+
+import argparse
+import importlib.metadata
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rl_conformance.errors import SuiteError
+
+USAGE_ERROR = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand. Its module has `add_arguments(parser)` and `run(arguments)`, which gives the exit code."""
+    parser = argparse.ArgumentParser(
+        prog="rl-conformance",
+        description="Tools around `pytest --rl-conformance=TARGET`, which runs the suite.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("pytest-rl-conformance")
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for found in pkgutil.iter_modules(__path__):
+        if not found.name.startswith("_"):
+            module = import_module(f"{__name__}.{found.name}")
+            command = commands.add_parser(found.name, help=module.__doc__, description=module.__doc__)
+            command.set_defaults(run=module.run)
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except SuiteError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED

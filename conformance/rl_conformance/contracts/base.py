@@ -1,0 +1,137 @@
+"""What a contract is, and the words that one is written in."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, get_type_hints
+
+from rl_conformance.contracts.needs import Need, as_need
+from rl_conformance.profile import Feature, Hook, Profile
+from rl_conformance.scenario import Scenario
+from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.trace import Trace
+from rl_conformance.trace.base import Event
+
+Level = Literal["MUST", "SHOULD"]
+
+
+class Check(NamedTuple):
+    """One application of a rule to one event. `problem` is None where the rule held."""
+
+    event: Event
+    problem: str | None
+
+
+class Case:
+    """A scenario and its trace. Each kind of scenario has a subclass, which its contracts take."""
+
+    kind: ClassVar[type[BaseScenario]]
+
+    def __init__(
+        self, profile: Profile, scenario: Any, trace: Trace, play: Callable[[Scenario, int], Trace]
+    ) -> None:
+        """`play` gives the cached trace of another scenario's n-th attempt, for rules that compare two."""
+        self.profile = profile
+        self.dialect = profile.dialect
+        self.scenario = scenario
+        self.trace = trace
+        self._play = play
+
+
+@dataclass(frozen=True)
+class Contract:
+    """One rule.
+
+    Attributes:
+        id: `family.name`.
+        level: Whether a violation fails, or is advice.
+        needs: What a profile must have for the rule to apply.
+        look_at: Where in a framework the cause of a violation usually is.
+        check: Yields a check each time that the rule's premise occurs in a case.
+        case: The kind of case that it takes.
+    """
+
+    id: str
+    level: Level
+    needs: tuple[Need, ...]
+    look_at: str
+    check: Callable[[Any], Iterator[Check]]
+    case: type[Case]
+
+    @property
+    def family(self) -> str:
+        """The part of the id before the dot."""
+        return self.id.partition(".")[0]
+
+    @property
+    def doc(self) -> str:
+        """The rule, then why it matters and when it applies."""
+        return inspect.getdoc(self.check) or ""
+
+    @property
+    def rule(self) -> str:
+        """The first paragraph of `doc`, as one line."""
+        return " ".join(self.doc.partition("\n\n")[0].split())
+
+    def lacking(self, profile: Profile) -> list[str]:
+        """The needs that the profile does not meet."""
+        return [need.name for need in self.needs if not need.met(profile)]
+
+
+REGISTRY: dict[str, Contract] = {}
+F = TypeVar("F", bound=Callable[[Any], Iterator[Check]])
+
+
+def contract(
+    contract_id: str, *, needs: Iterable[Need | Hook | Feature] = (), look_at: str, level: Level = "MUST"
+) -> Callable[[F], F]:
+    """Register a function as a contract. Its docstring is its page in the docs."""
+
+    def register(check: F) -> F:
+        case = get_type_hints(check)["case"]
+        REGISTRY[contract_id] = Contract(contract_id, level, tuple(map(as_need, needs)), look_at, check, case)
+        return check
+
+    return register
+
+
+def require(event: Event, holds: object, wanted: str) -> Check:
+    """A check that fails at `event`, saying what was wanted there."""
+    return Check(event, None if holds else f"wanted: {wanted}")
+
+
+def expect(event: Event, what: str, *, seen: object, wanted: object) -> Check:
+    """A check that a value is the wanted one. Numbers may differ by float32's rounding."""
+    if same(seen, wanted):
+        return Check(event, None)
+    return Check(event, f"{what}: saw {show(seen)}, wanted {show(wanted)}")
+
+
+def same(seen: object, wanted: object) -> bool:
+    """Equality that allows for float32, and takes NaN as itself."""
+    if seen == wanted:
+        return True
+    if isinstance(seen, int | float) and isinstance(wanted, float):
+        return math.isclose(seen, wanted, rel_tol=1e-5, abs_tol=1e-6) or (
+            math.isnan(seen) and math.isnan(wanted)
+        )
+    if isinstance(seen, tuple | list) and isinstance(wanted, tuple | list):
+        return len(seen) == len(wanted) and all(map(same, seen, wanted))
+    if isinstance(seen, Mapping) and isinstance(wanted, Mapping):
+        return seen.keys() == wanted.keys() and all(same(seen[key], wanted[key]) for key in seen)
+    return False
+
+
+def show(value: object) -> str:
+    """A value as a failure prints it."""
+    if value is None:
+        return "nothing"
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {show(item)}" for key, item in value.items()) + "}"
+    if type(value) in (tuple, list):
+        assert isinstance(value, tuple | list)
+        return f"[{', '.join(map(show, value[:12]))}{', ...' * (len(value) > 12)}]"
+    return str(value)

@@ -1,0 +1,8 @@
+"""Where scenarios come from: a fixed corpus, then Hypothesis; and how a failing one is made smaller."""
+
+from rl_conformance.generation import loop
+from rl_conformance.generation.kind import Kind
+from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.scenario.loop import LoopScenario
+
+KINDS: dict[type[BaseScenario], Kind] = {LoopScenario: loop.KIND}

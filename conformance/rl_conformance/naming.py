@@ -1,0 +1,31 @@
+"""Node ids, and the commands that name them."""
+
+import os
+import re
+import shlex
+import subprocess
+
+from rl_conformance.text import one_line
+
+ROOT = "rl-conformance"
+
+
+def label(name: str) -> str:
+    """A target's or variant's name as a part of a node id, where pytest gives brackets and `::` a meaning."""
+    return re.sub(r":{2,}|^:|:$", "_", one_line(name).replace("[", "(").replace("]", ")"))
+
+
+def node_id(*names: str) -> str:
+    """`rl-conformance::TARGET::VARIANT::CONTRACT`, or the beginning of it."""
+    return "::".join((ROOT, *map(label, names)))
+
+
+def replay_command(target: str, variant: str, contract: str, token: str) -> str:
+    """The command that runs one contract on one saved scenario."""
+    words = [
+        "pytest",
+        node_id(target, variant, contract),
+        f"--rl-conformance={target}",
+        f"--rl-replay={token}",
+    ]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,0 +1,102 @@
+"""The process in which a Python target runs: `python -m rl_conformance.protocol.worker TARGET FOLDER...`."""
+
+import contextlib
+import faulthandler
+import gc
+import itertools
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from rl_conformance.errors import SuiteError
+from rl_conformance.protocol.messages import VERSION, Done, Fault, FromSuite, FromTarget, Hello, Play
+from rl_conformance.records import json_decoder, to_json
+from rl_conformance.standin.finding import find
+from rl_conformance.standin.play import play
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import AnyAnswer, AnyCall
+
+
+class Pipe:
+    """The link to the witness. It takes over stdin and stdout, so that the target can print and read freely."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
+        self._decode = json_decoder(FromSuite).decode
+        self._ids = itertools.count()
+        os.dup2(2, 1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+
+    def answer(self, call: AnyCall) -> AnyAnswer:
+        """Make a call and wait for its answer. The stage's lock keeps threads apart."""
+        self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
+        body = self.receive()
+        assert not isinstance(body, Play)
+        return body
+
+    def note(self, notice: Event) -> None:
+        """Send an event. It is flushed, so that a crash leaves the whole trace so far."""
+        self._write(FromTarget(rlc=VERSION, body=notice))  # type: ignore[arg-type]
+
+    def say(self, body: Hello | Done | Fault) -> None:
+        """Send a message about the conversation."""
+        self._write(FromTarget(rlc=VERSION, body=body))
+
+    def receive(self) -> Play | AnyAnswer:
+        """The suite's next message. When there is none, the process ends."""
+        if not (line := self._input.readline()):
+            _exit()
+        message: FromSuite = self._decode(line)
+        return message.body
+
+    def _write(self, message: FromTarget) -> None:
+        self._output.write(to_json(message) + b"\n")
+        self._output.flush()
+
+
+def serve(pipe: Pipe, target: str, folders: Sequence[str]) -> None:
+    """Find the target from the first folder, say hello, and play scenarios in the scratch folder."""
+    scratch = os.getcwd()
+    os.chdir(folders[0])
+    hello, adapters = find(target, folders)
+    os.chdir(scratch)
+    if "torch" in sys.modules:
+        # The first optimizer imports this, which takes seconds that no scenario should be timed for.
+        with contextlib.suppress(ImportError):
+            __import__("torch._dynamo")
+    # What the imports made stays for good; the collector need not walk it after each scenario.
+    gc.freeze()
+    gc.enable()
+    pipe.say(hello)
+    while isinstance(request := pipe.receive(), Play):
+        play(adapters[request.variant], request.scenario, pipe, request.scratch, locate=request.locate)
+        pipe.say(Done())
+
+
+def _exit() -> None:
+    """Leave at once: taking torch apart costs a second, and a target's threads may never end."""
+    if coverage := sys.modules.get("coverage"):
+        if measuring := coverage.Coverage.current():
+            measuring.save()
+    os._exit(0)
+
+
+def main() -> None:
+    """Run the worker."""
+    gc.disable()
+    pipe = Pipe()
+    faulthandler.enable()
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
+    try:
+        serve(pipe, sys.argv[1], sys.argv[2:])
+    except SuiteError as error:
+        pipe.say(Fault(cause=error.cause, fix=error.fix, evidence=error.evidence))
+    _exit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""What all kinds of scenario have in common."""
+
+from rl_conformance.profile import Profile
+from rl_conformance.records import Record
+
+
+class BaseScenario(Record, frozen=True, kw_only=True, tag_field="kind"):
+    """Frozen data that says what the target is to do. Each field's default is its simplest value."""
+
+    def describe(self) -> str:
+        """The scenario in one line of words."""
+        raise NotImplementedError
+
+    def obstacle(self, profile: Profile) -> str | None:
+        """Why the scenario is not valid for this profile; None if it is."""
+        raise NotImplementedError
+
+    def traits(self) -> frozenset[str]:
+        """Names for what the scenario involves. A known failure narrows itself by them."""
+        return frozenset()
+
+    def event_ceiling(self) -> int:
+        """The number of events at which the witness ends a runaway."""
+        return 5_000
+
+
+def plural(count: int, noun: str) -> str:
+    """Such as "1 env" and "2 envs"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

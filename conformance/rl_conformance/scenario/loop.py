@@ -1,0 +1,217 @@
+"""A scenario for the training loop: envs, a tree of callbacks, and a sequence of runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from rl_conformance.profile import Cadence, Dialect, Feature, Profile
+from rl_conformance.records import Record
+from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.scenario.nodes import (
+    CheckpointNode,
+    EvaluationNode,
+    EveryNNode,
+    ListNode,
+    Node,
+    Place,
+    ProbeNode,
+    Small,
+    walk,
+)
+from rl_conformance.scenario.wording import describe_loop
+
+GROUP_NAMES = ("red", "blue", "green")
+_MODE_FEATURES = {"continue": Feature.CONTINUE, "restart": Feature.RESTART, "load": Feature.LOAD}
+
+
+class Episode(Record, frozen=True, kw_only=True):
+    """An episode of the training env: its length, and how it ends."""
+
+    length: Small = 3
+    truncated: bool = False
+
+
+class Run(Record, frozen=True, kw_only=True):
+    """One call of the framework's training entry point.
+
+    Attributes:
+        budget: Timesteps to take in this run, on top of any taken before.
+        mode: The first run is `fresh`. A later one uses the same trainer and callbacks to `continue` or
+            `restart`, or has new ones `load` the newest checkpoint.
+    """
+
+    budget: Annotated[int, Meta(ge=0, le=1000)] = 4
+    mode: Literal["fresh", "continue", "restart", "load"] = "fresh"
+
+
+class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
+    """What to train, with which callbacks.
+
+    Attributes:
+        envs: The number of training envs.
+        rollout: Vector steps in one rollout.
+        updates: Updates of each group after each rollout.
+        groups: The number of groups.
+        warmup: Timesteps before learning starts.
+        frame_skip: The trainer's frame skip.
+        seed: For all of the trainer's randomness.
+        episodes: Env i plays these in turn, starting with the i-th.
+        callbacks: What is registered with the trainer, in order.
+        runs: The runs, in order.
+    """
+
+    envs: Annotated[int, Meta(ge=1, le=16)] = 1
+    rollout: Small = 2
+    updates: Small = 1
+    groups: Annotated[int, Meta(ge=1, le=len(GROUP_NAMES))] = 1
+    warmup: Annotated[int, Meta(ge=0, le=1000)] = 0
+    frame_skip: Small = 1
+    seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
+    episodes: Annotated[tuple[Episode, ...], Meta(min_length=1)] = (Episode(),)
+    callbacks: tuple[Node, ...] = ()
+    runs: Annotated[tuple[Run, ...], Meta(min_length=1, max_length=8)] = (Run(),)
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        """What the adapter calls the groups."""
+        return GROUP_NAMES[: self.groups]
+
+    @property
+    def probes(self) -> list[ProbeNode]:
+        """All probes, in registration order."""
+        return [place.node for place in walk(self.callbacks) if isinstance(place.node, ProbeNode)]
+
+    @property
+    def evaluation(self) -> EvaluationNode | None:
+        """The one evaluation, wherever it sits."""
+        return next((p.node for p in walk(self.callbacks) if isinstance(p.node, EvaluationNode)), None)
+
+    @property
+    def checkpoint(self) -> CheckpointNode | None:
+        """The one periodic checkpoint. It is always the last callback."""
+        return next((node for node in self.callbacks if isinstance(node, CheckpointNode)), None)
+
+    def has_equal_keys(self, profile: Profile) -> bool:
+        """Whether a probe's term has the key of another probe's, or of one of the algorithm's."""
+        keys = [*profile.own_terms, *(term.key for probe in self.probes for term in probe.terms)]
+        return len(set(keys)) < len(keys)
+
+    def describe(self) -> str:
+        return describe_loop(self)
+
+    def event_ceiling(self) -> int:
+        longest_rollout = self.envs * self.rollout * max(episode.length for episode in self.episodes)
+        transitions = sum(run.budget + longest_rollout for run in self.runs)
+        return 1_000 + transitions * (40 + 16 * len(self.probes))
+
+    def traits(self) -> frozenset[str]:
+        traits: set[str] = {run.mode for run in self.runs}
+        flags = {"envs": self.envs, "groups": self.groups, "updates": self.updates, "rollout": self.rollout}
+        traits |= {f"several-{name}" for name, count in flags.items() if count > 1}
+        for place in walk(self.callbacks):
+            traits.add(str(type(place.node).__struct_config__.tag))
+            if isinstance(probe := place.node, ProbeNode):
+                script = {"stop": probe.stop_at, "failure": probe.failure, "terms": probe.terms}
+                traits |= {name for name, part in script.items() if part}
+                traits |= {place.slot} if place.slot else set()
+        return frozenset(traits)
+
+    def obstacle(self, profile: Profile) -> str | None:
+        return next(self._obstacles(profile), None)
+
+    def _obstacles(self, profile: Profile) -> Iterator[str]:
+        limits, places = profile.limits, list(walk(self.callbacks))
+        widths = [len(p.node.children) for p in places if isinstance(p.node, ListNode)]
+        within_limits = {
+            "max_envs": self.envs <= limits.max_envs,
+            "max_groups": self.groups <= limits.max_groups,
+            "max_updates": self.updates <= limits.max_updates,
+            "max_callbacks": max([len(self.callbacks), *widths]) <= limits.max_callbacks,
+            "min_rollout": self.rollout >= limits.min_rollout,
+            "min_budget": all(run.budget >= limits.min_budget for run in self.runs),
+        }
+        yield from (f"it is beyond the limit {name}" for name, within in within_limits.items() if not within)
+        yield from (f"it needs {need}" for need in self._features(places) if need not in profile.features)
+        if [run.mode == "fresh" for run in self.runs] != [True] + [False] * (len(self.runs) - 1):
+            yield "its first run, and no other, must be fresh"
+        if profile.dialect.groups == "by_env" and self.envs < self.groups:
+            yield "a group has no env"
+        if any(run.mode == "load" for run in self.runs) and self.checkpoint is None:
+            yield "it loads without a checkpoint"
+        names = Counter(getattr(p.node, "name", None) for p in places)
+        if any(count > 1 for name, count in names.items() if name is not None):
+            yield "two callbacks have one name"
+        if sum(isinstance(p.node, EvaluationNode) for p in places) > 1:
+            yield "it has two evaluations"
+        for place in places:
+            yield from self._misplaced(place, profile)
+
+    def _features(self, places: list[Place]) -> Iterator[Feature]:
+        yield from (_MODE_FEATURES[run.mode] for run in self.runs if run.mode != "fresh")
+        used: dict[Feature, object] = {Feature.WARMUP: self.warmup, Feature.FRAME_SKIP: self.frame_skip > 1}
+        used[Feature.LISTS] = any(isinstance(p.node, ListNode) for p in places)
+        used[Feature.EVERY_N] = any(isinstance(p.node, EveryNNode) for p in places)
+        used[Feature.CHECKPOINTS] = self.checkpoint
+        used[Feature.LOSS_TERMS] = any(probe.terms for probe in self.probes)
+        used[Feature.ARRAY_BOOLEANS] = any(probe.stop_value in ("numpy", "torch") for probe in self.probes)
+        if evaluation := self.evaluation:
+            used[Feature.EVALUATION] = True
+            used[Feature.EVALUATION_FRAMES] = evaluation.unit == "frames"
+            used[Feature.EVALUATION_FRAME_SKIP] = evaluation.frame_skip > 1
+            used[Feature.LOG_KEYS] = evaluation.log_keys
+            used[Feature.RECORDING] = evaluation.suffix
+            used[Feature.ON_BEST] = evaluation.on_best
+            used[Feature.AFTER_EVALUATION] = evaluation.after
+        yield from (feature for feature, in_use in used.items() if in_use)
+
+    def _misplaced(self, place: Place, profile: Profile) -> Iterator[str]:
+        node = place.node
+        if isinstance(node, ProbeNode):
+            yield from _script_obstacles(node, place, profile)
+        elif not isinstance(node, ListNode):
+            if place.trigger:
+                yield "a trigger is the child of another"
+            if isinstance(node, CheckpointNode) and place.path != (len(self.callbacks) - 1,):
+                yield "the checkpoint is not the last callback"
+            in_timesteps = cadence_of(node, profile.dialect).unit == "timesteps"
+            if (
+                profile.limits.whole_batch_periods
+                and in_timesteps
+                and node.period % (self.envs * self.rollout)
+            ):
+                yield "a period is not a whole number of batches"
+
+
+def cadence_of(node: EveryNNode | EvaluationNode | CheckpointNode, dialect: Dialect) -> Cadence:
+    """The declared cadence that governs this node."""
+    if isinstance(node, EveryNNode):
+        return dialect.every_n
+    return dialect.evaluation if isinstance(node, EvaluationNode) else dialect.checkpoints
+
+
+def _script_obstacles(probe: ProbeNode, place: Place, profile: Profile) -> Iterator[str]:
+    dialect = profile.dialect
+    by_return = dialect.stop_channel == "return"
+    if probe.stop_at is not None and not profile.can_stop:
+        yield "the target has no way to stop"
+    if probe.stop_value != "false" and not (by_return and probe.stop_at):
+        yield f"{probe.name} has a stop value that it never returns"
+    if probe.stop_value == "none" and dialect.none_means != "stop":
+        yield "None does not stop"
+    if probe.go_on_value == "none" and not (by_return and dialect.none_means == "go_on"):
+        yield "None does not go on"
+    if probe.failure and probe.failure.hook not in profile.hooks:
+        yield f"it needs the hook {probe.failure.hook}"
+    if probe.terms and place.trigger:
+        yield "a trigger's child returns terms"
+    if len({term.key for term in probe.terms}) < len(probe.terms):
+        yield f"{probe.name} returns one key twice"
+    if any(term.slope for term in probe.terms):
+        if Feature.UPDATES not in profile.features:
+            yield "a term with a gradient needs updates"
+        if probe.reuses_terms:
+            yield "a term with a gradient cannot be reused"
+    if dialect.equal_keys == "chain" and any(term.key in profile.own_terms for term in probe.terms):
+        yield "in a chain, replacing the algorithm's term is the callback's own doing"

@@ -1,0 +1,168 @@
+"""The tree of callbacks in a loop scenario."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from rl_conformance.profile import Hook
+from rl_conformance.records import Real, Record
+
+Small = Annotated[int, Meta(ge=1, le=1000)]
+StopValue = Literal["false", "none", "numpy", "torch"]
+Slot = Literal["every_n", "on_best", "after"]
+
+
+class Term(Record, frozen=True, kw_only=True):
+    """A loss term. One with a slope has that gradient in each element of the optimizer's first parameter."""
+
+    key: str
+    value: Real = Real(1)
+    slope: float = 0.0
+
+
+class Failure(Record, frozen=True, kw_only=True):
+    """Raise in the `at`-th call of `hook`."""
+
+    hook: Hook
+    at: Small = 1
+
+
+class BaseNode(Record, frozen=True, kw_only=True, tag_field="type"):
+    """A callback in the tree."""
+
+
+class ProbeNode(BaseNode, frozen=True, kw_only=True, tag="probe"):
+    """A callback that reports what it hears, and acts out a script.
+
+    Attributes:
+        name: Unique in the scenario.
+        stop_at: Ask to stop in this call of the dialect's stop hook; a trigger's child, in this firing.
+        stop_value: The value to return for that.
+        go_on_value: The value to return otherwise.
+        failure: When to raise.
+        terms: What train_step returns. The n-th call returns n times each value, so that stale terms show.
+        terms_when: Return them `always`, in `odd` calls, or for the `first_group`; otherwise nothing.
+        reuses_terms: Return the same object, with the same values, each time.
+    """
+
+    name: str
+    stop_at: Small | None = None
+    stop_value: StopValue = "false"
+    go_on_value: Literal["true", "none"] = "true"
+    failure: Failure | None = None
+    terms: tuple[Term, ...] = ()
+    terms_when: Literal["always", "odd", "first_group"] = "always"
+    reuses_terms: bool = False
+
+    @property
+    def passive(self) -> bool:
+        """Whether it only listens."""
+        return self.stop_at is None and self.failure is None and not self.terms
+
+
+class ListNode(BaseNode, frozen=True, kw_only=True, tag="list"):
+    """The framework's own list of callbacks."""
+
+    children: tuple[Node, ...] = ()
+
+
+class EveryNNode(BaseNode, frozen=True, kw_only=True, tag="every_n"):
+    """The framework's periodic trigger, which fires its child's step hook."""
+
+    name: str
+    period: Small = 1
+    child: Node
+
+
+class LogKey(Record, frozen=True, kw_only=True):
+    """An entry of the evaluation env's `info` to report, under `out_key` if there is one."""
+
+    key: Literal["height", "solved"]
+    out_key: str | None = None
+
+
+class EvaluationNode(BaseNode, frozen=True, kw_only=True, tag="evaluation"):
+    """The framework's periodic evaluation.
+
+    Attributes:
+        name: What its children call their parent.
+        period: In the unit of the dialect's cadence.
+        amount: How many episodes or frames to run for each group.
+        unit: Which of the two.
+        lengths: In each evaluation, env i plays episodes of these lengths in turn, starting with the i-th.
+        levels: The level of the rewards, for each evaluation in turn. The last one holds from then on.
+        frame_skip: What the score is divided by.
+        log_keys: What to report besides the score.
+        suffix: Dump a recording with this suffix.
+        fail_at: The evaluation env raises in this step.
+        on_best: The child to fire on a new best score.
+        after: The child to fire after each evaluation.
+    """
+
+    name: str = "E"
+    period: Small = 1
+    amount: Small = 1
+    unit: Literal["episodes", "frames"] = "episodes"
+    lengths: Annotated[tuple[Small, ...], Meta(min_length=1)] = (2,)
+    levels: Annotated[tuple[int, ...], Meta(min_length=1)] = (1,)
+    frame_skip: Small = 1
+    log_keys: tuple[LogKey, ...] = ()
+    suffix: str | None = None
+    fail_at: Small | None = None
+    on_best: Node | None = None
+    after: Node | None = None
+
+
+class CheckpointNode(BaseNode, frozen=True, kw_only=True, tag="checkpoint"):
+    """The framework's periodic checkpoint. It keeps only the newest, where that can be chosen."""
+
+    period: Small = 1
+
+
+Node = ProbeNode | ListNode | EveryNNode | EvaluationNode | CheckpointNode
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a node sits.
+
+    Attributes:
+        node: The node.
+        path: Its index in each list on the way down. Siblings differ only in the last.
+        lists: The number of lists between it and its trigger, or the top.
+        trigger: The trigger that it hangs on.
+        slot: Which of the trigger's children it belongs to.
+    """
+
+    node: Node
+    path: tuple[int, ...]
+    lists: int = 0
+    trigger: EveryNNode | EvaluationNode | None = None
+    slot: Slot | None = None
+
+
+def walk(nodes: Sequence[Node]) -> Iterator[Place]:
+    """Each node of the tree, in registration order, depth first."""
+    for index, node in enumerate(nodes):
+        yield from _descend(Place(node, (index,)))
+
+
+def _descend(place: Place) -> Iterator[Place]:
+    yield place
+    node = place.node
+    if isinstance(node, ListNode):
+        for index, child in enumerate(node.children):
+            yield from _descend(
+                Place(child, (*place.path, index), place.lists + 1, place.trigger, place.slot)
+            )
+    elif isinstance(node, EveryNNode):
+        yield from _descend(Place(node.child, (*place.path, 0, 0), 0, node, "every_n"))
+    elif isinstance(node, EvaluationNode):
+        if node.on_best is not None:
+            yield from _descend(Place(node.on_best, (*place.path, 0, 0), 0, node, "on_best"))
+        if node.after is not None:
+            yield from _descend(Place(node.after, (*place.path, 1, 0), 0, node, "after"))

@@ -1,0 +1,89 @@
+"""A loop scenario in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rl_conformance.scenario.base import plural
+from rl_conformance.scenario.nodes import (
+    CheckpointNode,
+    EvaluationNode,
+    EveryNNode,
+    ListNode,
+    Node,
+    ProbeNode,
+)
+
+if TYPE_CHECKING:
+    from rl_conformance.scenario.loop import LoopScenario
+
+_STOP_VALUES = {
+    "false": "",
+    "none": " with None",
+    "numpy": " with NumPy's false",
+    "torch": " with torch's false",
+}
+_WHEN = {"always": "", "odd": " in odd calls", "first_group": " for the first group"}
+
+
+def describe_loop(scenario: LoopScenario) -> str:
+    """Such as "1 env, rollout 2, budget 4; callback A asks to stop in call 1"."""
+    plain = type(scenario)()
+    setting = [plural(scenario.envs, "env"), f"rollout {scenario.rollout}"]
+    for name in ("updates", "groups", "warmup", "frame_skip", "seed"):
+        if getattr(scenario, name) != getattr(plain, name):
+            setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
+    if scenario.episodes != plain.episodes:
+        lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
+        setting.append(f"episodes of {'/'.join(lengths)}")
+    setting += [
+        f"{'budget' if r.mode == 'fresh' else f'then {r.mode} for'} {r.budget}" for r in scenario.runs
+    ]
+    parts = [", ".join(setting)]
+    if not scenario.callbacks:
+        parts.append("no callbacks")
+    elif len(scenario.callbacks) > 1 or not isinstance(scenario.callbacks[0], ProbeNode):
+        parts.append(f"callbacks {', '.join(map(_tree, scenario.callbacks))}")
+    parts += [f"callback {probe.name} {deed}" for probe in scenario.probes for deed in _script(probe)]
+    return "; ".join(parts)
+
+
+def _tree(node: Node) -> str:
+    match node:
+        case ProbeNode():
+            return node.name
+        case ListNode():
+            return f"[{', '.join(map(_tree, node.children))}]"
+        case EveryNNode():
+            return f"{node.name}=every({node.period}, {_tree(node.child)})"
+        case CheckpointNode():
+            return f"checkpoint(every {node.period})"
+        case EvaluationNode():
+            return f"{node.name}=evaluation({', '.join(_evaluation(node))})"
+
+
+def _evaluation(node: EvaluationNode) -> Iterator[str]:
+    yield f"every {node.period}"
+    yield plural(node.amount, node.unit.removesuffix("s"))
+    plain = EvaluationNode()
+    for name in ("lengths", "levels"):
+        if getattr(node, name) != getattr(plain, name):
+            yield f"{name} {'/'.join(map(str, getattr(node, name)))}"
+    for name in ("frame_skip", "suffix", "fail_at"):
+        if getattr(node, name) != getattr(plain, name):
+            yield f"{name} {getattr(node, name)}"
+    yield from (f"log {key.key}{f' as {key.out_key}' if key.out_key else ''}" for key in node.log_keys)
+    yield from (f"{slot}={_tree(child)}" for slot in ("on_best", "after") if (child := getattr(node, slot)))
+
+
+def _script(probe: ProbeNode) -> Iterator[str]:
+    if probe.stop_at:
+        yield f"asks to stop in call {probe.stop_at}{_STOP_VALUES[probe.stop_value]}"
+    if probe.go_on_value == "none":
+        yield "returns None to go on"
+    if probe.failure:
+        yield f"raises in {probe.failure.hook} {probe.failure.at}"
+    if probe.terms:
+        keys = ", ".join(f"{term.key}{' (with a gradient)' * bool(term.slope)}" for term in probe.terms)
+        yield f"returns {keys}{_WHEN[probe.terms_when]}{', reusing one object' * probe.reuses_terms}"

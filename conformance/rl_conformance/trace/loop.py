@@ -1,0 +1,210 @@
+"""The events of a loop scenario. Those in `LoopNotice` are sent by the target as they stand here."""
+
+from typing import Literal
+
+from rl_conformance.profile import Hook
+from rl_conformance.records import Real
+from rl_conformance.scenario.nodes import Term
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import Role
+from rl_conformance.trace.view import Stamp, View
+
+
+class EnvEvent(Event, frozen=True, kw_only=True):
+    """Something that happened to one env object."""
+
+    role: Role
+    env: int
+    instance: int
+
+    @property
+    def who(self) -> str:
+        """The env's name in a timeline."""
+        return f"{'env' if self.role == 'training' else 'eval'} {self.env}"
+
+
+class EnvReset(EnvEvent, frozen=True, kw_only=True, tag="env_reset"):
+    """An env started an episode."""
+
+    observation: Stamp
+
+    def columns(self) -> tuple[str, str]:
+        return self.who, "reset"
+
+
+class EnvStep(EnvEvent, frozen=True, kw_only=True, tag="env_step"):
+    """An env made a transition. `position` and `total` are its episode's length and return so far."""
+
+    before: Stamp
+    action: Real
+    after: Stamp
+    reward: float
+    terminated: bool
+    truncated: bool
+    position: int
+    total: float
+    height: float
+    solved: bool
+
+    @property
+    def done(self) -> bool:
+        """Whether the episode ended, either way."""
+        return self.terminated or self.truncated
+
+    def columns(self) -> tuple[str, str]:
+        ending = " (terminated)" if self.terminated else " (truncated)" if self.truncated else ""
+        return self.who, f"step {self.after.step:g}{ending}"
+
+
+class EnvRaised(EnvEvent, frozen=True, kw_only=True, tag="env_raised"):
+    """An env raised, as the scenario says."""
+
+    def columns(self) -> tuple[str, str]:
+        return self.who, "step -> raises"
+
+
+class Heard(Event, frozen=True, kw_only=True, tag="hook"):
+    """A probe heard a hook. The other fields are what it did in answer."""
+
+    probe: str
+    hook: Hook
+    view: View
+    by_adapter: bool = False
+    stopped: bool = False
+    raised: bool = False
+    terms: tuple[Term, ...] = ()
+    saved: int | None = None
+
+    def columns(self) -> tuple[str, str]:
+        about = self.view.group or ("" if self.view.env is None else f"env {self.view.env}")
+        terms = ", ".join(f"{term.key}={term.value:g}" for term in self.terms)
+        deed = "raises" if self.raised else "stop" if self.stopped else terms
+        return self.probe, f"{self.hook}{f' {about}' if about else ''}{f' -> {deed}' if deed else ''}"
+
+
+class RunStart(Event, frozen=True, kw_only=True, tag="run_start"):
+    """The next run begins. A fresh or loading run builds its trainer after this."""
+
+    def columns(self) -> tuple[str, str]:
+        return "run", "begins"
+
+
+class Ready(Event, frozen=True, kw_only=True, tag="ready"):
+    """The trainer is built or loaded, and is about to train. Env steps before this do not count."""
+
+    weights: str | None = None
+    optimizer: str | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "run", "the trainer is ready"
+
+
+class RunEnd(Event, frozen=True, kw_only=True, tag="run_end"):
+    """The framework's entry point is left.
+
+    Attributes:
+        outcome: It `returned`; the very exception that the witness asked for was `propagated`; it `raised`
+            another; it was `halted` as a runaway; or there was `no_checkpoint` to load.
+        error: The exception's type and message.
+        weights: A digest of the weights.
+    """
+
+    outcome: Literal["returned", "propagated", "raised", "halted", "no_checkpoint"]
+    error: str = ""
+    weights: str | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "run", f"{self.outcome.replace('_', ' ')} {self.error}".strip()
+
+
+class WeightsChanged(Event, frozen=True, kw_only=True, tag="weights"):
+    """The weights differ from what they were at the message before."""
+
+    digest: str
+
+    def columns(self) -> tuple[str, str]:
+        return "model", "weights changed"
+
+
+class Update(Event, frozen=True, kw_only=True, tag="update"):
+    """A group's optimizer is about to step. `gradient` is the mean over its first parameter."""
+
+    group: str
+    gradient: Real | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "model", f"update {self.group}"
+
+
+class TermsReread(Event, frozen=True, kw_only=True, tag="terms_reread"):
+    """What an object that a probe returned, in its `call`-th train_step, holds at the end of the run."""
+
+    probe: str
+    call: int
+    terms: dict[str, Real]
+
+    def columns(self) -> tuple[str, str]:
+        return self.probe, f"reads what it returned in train_step {self.call}"
+
+
+class EnvClosed(EnvEvent, frozen=True, kw_only=True, tag="env_close"):
+    """An env was closed."""
+
+    def columns(self) -> tuple[str, str]:
+        return self.who, "close"
+
+
+class ModeChanged(Event, frozen=True, kw_only=True, tag="mode"):
+    """The policy's mode at first, and whenever it differs from that at the message before."""
+
+    training: bool
+
+    def columns(self) -> tuple[str, str]:
+        return "model", f"{'training' if self.training else 'evaluation'} mode"
+
+
+class Reported(Event, frozen=True, kw_only=True, tag="reported"):
+    """The framework logged results of an evaluation, labelled with `timesteps`.
+
+    The score over all groups is called "score", and a group's own, if there is one, "score.GROUP".
+    """
+
+    values: dict[str, Real]
+    timesteps: int | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "log", ", ".join(f"{key}={value:g}" for key, value in self.values.items())
+
+
+class Dumped(Event, frozen=True, kw_only=True, tag="dumped"):
+    """The framework told the recorder of the evaluation env to write its output."""
+
+    suffix: str | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "log", f"recording dumped as {self.suffix}"
+
+
+class Saved(Event, frozen=True, kw_only=True, tag="saved"):
+    """A checkpoint has appeared since the message before. The digests are those of this moment."""
+
+    weights: str | None = None
+    optimizer: str | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "disk", "checkpoint written"
+
+
+LoopNotice = (
+    RunStart
+    | Ready
+    | RunEnd
+    | WeightsChanged
+    | Update
+    | TermsReread
+    | EnvClosed
+    | ModeChanged
+    | Reported
+    | Dumped
+    | Saved
+)

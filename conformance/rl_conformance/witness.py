@@ -1,0 +1,250 @@
+"""The witness: it owns the envs and the probes' scripts, and records everything in one order."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from rl_conformance.errors import TargetError
+from rl_conformance.profile import Hook, Profile
+from rl_conformance.records import Real
+from rl_conformance.scenario import Scenario
+from rl_conformance.scenario.loop import Episode, LoopScenario
+from rl_conformance.scenario.nodes import EvaluationNode, ProbeNode, Term, walk
+from rl_conformance.text import one_line
+from rl_conformance.trace import Trace
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import (
+    AnyAnswer,
+    AnyCall,
+    EnvAnswer,
+    EnvCall,
+    Halt,
+    HookAnswer,
+    HookCall,
+    Raise,
+    ResetCall,
+    StepCall,
+)
+from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, RunEnd, RunStart
+from rl_conformance.trace.view import Stamp
+
+
+class Witness:
+    """Serves one scenario. A port, the worker and an in-process target all make the same calls to it."""
+
+    def __init__(self, scenario: Scenario, profile: Profile) -> None:
+        self.events: list[Event] = []
+        self._ceiling = scenario.event_ceiling()
+        self._loop = scenario if isinstance(scenario, LoopScenario) else None
+        if self._loop is not None:
+            self._envs, self._scripts = _Envs(self._loop, profile), _Scripts(self._loop, profile)
+        self._marks = 0  # run starts and ends so far: odd while a run is open
+        self._dropped = 0
+
+    def answer(self, call: AnyCall) -> AnyAnswer:
+        """Record a call to an env or a probe, and say what it gives."""
+        if self._loop is None:
+            raise TargetError("The target called an env or a probe in a scenario that has none.")
+        if self._overflows():
+            return Halt()
+        index = len(self.events)
+        event: Event
+        answer: AnyAnswer
+        if isinstance(call, HookCall):
+            event, answer = self._scripts.act(call, index)
+        elif isinstance(call, ResetCall):
+            event, answer = self._envs.reset(call, index)
+        else:
+            event, answer = self._envs.step(call, index)
+        self.events.append(event)
+        return answer
+
+    def note(self, notice: Event) -> None:
+        """Record a message that needs no answer."""
+        if isinstance(notice, RunStart | RunEnd):
+            runs = len(self._loop.runs) if self._loop else 0
+            if self._marks % 2 != isinstance(notice, RunEnd) or self._marks >= 2 * runs:
+                raise TargetError(
+                    "The target's run_start and run_end messages do not match the scenario's runs.",
+                    "send one of each for each run, in turn.",
+                )
+            self._marks += 1
+        elif self._overflows():
+            return
+        self.events.append(replace(notice, index=len(self.events)))
+
+    def finish(self) -> Trace:
+        """The trace, once the target says that it is done."""
+        if self._loop is not None:
+            ends = [event for event in self.events if isinstance(event, RunEnd)]
+            gave_up = bool(ends) and ends[-1].outcome != "returned"
+            if self._marks % 2 or (len(ends) < len(self._loop.runs) and not gave_up):
+                raise TargetError(
+                    "The target said that it was done before it had played each run.",
+                    "send run_start and run_end for each of the scenario's runs, then done.",
+                )
+            if self._dropped:
+                # A framework that swallows the halt has still run away.
+                self.events[ends[-1].index] = replace(ends[-1], outcome="halted", error="")
+        return tuple(self.events)
+
+    def _overflows(self) -> bool:
+        if len(self.events) < self._ceiling:
+            return False
+        self._dropped += 1
+        if self._dropped > self._ceiling:
+            raise TargetError(
+                f"The target went on sending events past the ceiling of {self._ceiling}, though told to halt.",
+                "look for a loop that never ends and that swallows exceptions.",
+            )
+        return True
+
+
+@dataclass
+class _EnvState:
+    observation: Stamp
+    position: int = 0
+    total: float = 0.0
+    played: int = 0  # episodes in which a step was made, so that a spare reset shifts nothing
+
+
+class _Envs:
+    """The envs. Objects with one index share their stamps' counters, so no stamp ever repeats."""
+
+    def __init__(self, scenario: LoopScenario, profile: Profile) -> None:
+        self._scenario = scenario
+        self._evaluation = scenario.evaluation or EvaluationNode()
+        self._groups = scenario.groups if profile.dialect.groups == "by_env" else 1
+        self._states: dict[int, _EnvState] = {}
+        self._steps: Counter[int] = Counter()
+        self._resets: Counter[int] = Counter()
+        self._evaluations = 0
+        self._evaluation_steps = 0
+        self._evaluation_episodes: Counter[int] = Counter()  # of the evaluation under way, if any
+
+    def reset(self, call: ResetCall, index: int) -> tuple[Event, AnyAnswer]:
+        group = call.env % self._groups
+        if call.role == "training":
+            observation = Stamp(call.env, self._steps[call.env], self._resets[call.env], group)
+            self._resets[call.env] += 1
+        else:
+            observation = Stamp(-1 - call.env, 0, 0, group)
+        former = self._states.get(call.instance)
+        self._states[call.instance] = _EnvState(observation, played=former.played if former else 0)
+        return EnvReset(**_about(call, index), observation=observation), EnvAnswer(observation=observation)
+
+    def step(self, call: StepCall, index: int) -> tuple[Event, AnyAnswer]:
+        if call.instance not in self._states:
+            self.reset(ResetCall(role=call.role, env=call.env, instance=call.instance), index)
+        state = self._states[call.instance]
+        state.position += 1
+        state.played += state.position == 1
+        if call.role == "training":
+            count, reward, episode = self._train(call.env, state)
+        else:
+            self._evaluation_steps += 1
+            if self._evaluation_steps == self._evaluation.fail_at:
+                return EnvRaised(**_about(call, index)), Raise()
+            count, reward, episode = self._evaluate(call.env, state)
+        before, state.observation = state.observation, state.observation._replace(step=count)
+        state.total += reward
+        done = state.position >= episode.length
+        given: dict[str, Any] = {
+            "reward": reward,
+            "terminated": done and not episode.truncated,
+            "truncated": done and episode.truncated,
+            "height": state.position / 2,
+            # Never the last step, and in every other evaluation only: so "any", "last" and "mean" all differ.
+            "solved": state.position == 1 and not done and self._evaluations % 2 == 1,
+        }
+        event = EnvStep(
+            **_about(call, index),
+            **given,
+            before=before,
+            action=call.action,
+            after=state.observation,
+            position=state.position,
+            total=state.total,
+        )
+        return event, EnvAnswer(observation=state.observation, **given)
+
+    def _train(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
+        self._evaluation_episodes.clear()
+        self._steps[env] += 1
+        episodes = self._scenario.episodes
+        # Unique for each transition, and exact in float32.
+        reward = (self._steps[env] + env / 16) / 8
+        return self._steps[env], reward, episodes[(env + state.played - 1) % len(episodes)]
+
+    def _evaluate(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
+        node, begun = self._evaluation, self._evaluation_episodes
+        self._evaluations += not begun
+        begun[env] += state.position == 1
+        level = node.levels[min(self._evaluations, len(node.levels)) - 1]
+        reward = level + state.position / 16 + begun[env] / 4 + env / 64
+        return (
+            state.position,
+            reward,
+            Episode(length=node.lengths[(env + begun[env] - 1) % len(node.lengths)]),
+        )
+
+
+def _about(call: EnvCall, index: int) -> dict[str, Any]:
+    return {"index": index, "site": call.site, "role": call.role, "env": call.env, "instance": call.instance}
+
+
+class _Scripts:
+    """What each probe does in each call."""
+
+    def __init__(self, scenario: LoopScenario, profile: Profile) -> None:
+        self._first_group = scenario.group_names[0]
+        self._calls: Counter[tuple[str, Hook]] = Counter()
+        self._probes = {
+            place.node.name: (place.node, Hook.STEP if place.trigger else Hook(profile.dialect.stop_hook))
+            for place in walk(scenario.callbacks)
+            if isinstance(place.node, ProbeNode)
+        }
+
+    def act(self, call: HookCall, index: int) -> tuple[Event, AnyAnswer]:
+        if call.probe not in self._probes:
+            raise TargetError(
+                f'The target reported a hook of "{one_line(call.probe)}", which is no probe of the scenario.',
+                "send the `name` of the scenario's probe unchanged.",
+            )
+        probe, stop_hook = self._probes[call.probe]
+        self._calls[call.probe, call.hook] += 1
+        count = self._calls[call.probe, call.hook]
+        raised = probe.failure is not None and (probe.failure.hook, probe.failure.at) == (call.hook, count)
+        script = HookAnswer()
+        if not raised:
+            script = HookAnswer(
+                stop=call.hook is stop_hook and count == probe.stop_at,
+                terms=self._terms(probe, call, count),
+                state=index if call.hook is Hook.STATE_SAVE else None,
+            )
+        event = Heard(
+            index=index,
+            site=call.site,
+            probe=call.probe,
+            hook=call.hook,
+            view=call.view,
+            by_adapter=call.by_adapter,
+            stopped=script.stop,
+            raised=raised,
+            terms=script.terms,
+            saved=script.state,
+        )
+        return event, Raise() if raised else script
+
+    def _terms(self, probe: ProbeNode, call: HookCall, count: int) -> tuple[Term, ...]:
+        due = {
+            "always": True,
+            "odd": count % 2 == 1,
+            "first_group": call.view.group in (None, self._first_group),
+        }
+        if call.hook is not Hook.TRAIN_STEP or not due[probe.terms_when]:
+            return ()
+        factor = 1 if probe.reuses_terms else count
+        return tuple(replace(term, value=Real(term.value * factor)) for term in probe.terms)
