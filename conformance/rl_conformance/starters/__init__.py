@@ -1,0 +1,53 @@
+"""What `rl-conformance init` writes. Each module of this package is one language.
+
+Such a module has a one-line docstring, `add_arguments(parser)`, and `plan(arguments)`, which gives a
+`Starter` and writes nothing.
+"""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rl_conformance.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parent
+_BUILD_OUTPUT = frozenset({"bin", "obj", "target", "__pycache__"})
+
+
+@dataclass(frozen=True)
+class Starter:
+    """A project to write.
+
+    Attributes:
+        files: Each file's text, by its path from the working folder.
+        commands: What to run next from the working folder, each as its words.
+        advice: A few lines to print after the commands.
+    """
+
+    files: Mapping[Path, str]
+    commands: Sequence[Sequence[str]]
+    advice: str = ""
+
+
+def command_line(words: Sequence[str]) -> str:
+    """The words as one command of this platform's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def shipped(folder: str) -> dict[Path, str]:
+    """The text files under `reference_impl/FOLDER`, by their path from there, without build output.
+
+    A wheel carries its copy in `starters/_shipped/FOLDER`; an editable install reads the checkout.
+    """
+    for root in (_PACKAGE / "_shipped" / folder, _PACKAGE.parents[2] / "reference_impl" / folder):
+        if root.is_dir():
+            paths = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
+            return {
+                path: (root / path).read_text(encoding="utf-8")
+                for path in paths
+                if _BUILD_OUTPUT.isdisjoint(path.parts[:-1])
+            }
+    raise InputError(f"This install lacks the files of {folder}.", "reinstall pytest-rl-conformance.")
