@@ -1,5 +1,7 @@
 """Scenarios: frozen data that says what a target is to do."""
 
+from rl_conformance.scenario.events import EventsScenario
+from rl_conformance.scenario.learner import LearnerScenario
 from rl_conformance.scenario.loop import LoopScenario
 
-Scenario = LoopScenario
+Scenario = LoopScenario | LearnerScenario | EventsScenario
