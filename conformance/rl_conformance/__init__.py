@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from rl_conformance.profile import Limits as Limits
     from rl_conformance.profile import Profile as Profile
     from rl_conformance.standin.adapter import Adapter as Adapter
+    from rl_conformance.standin.adapter import LearnerState as LearnerState
+    from rl_conformance.standin.events import EventsRig as EventsRig
+    from rl_conformance.standin.events import SinkProbe as SinkProbe
+    from rl_conformance.standin.events import StreamEvent as StreamEvent
+    from rl_conformance.standin.learner import LearnerProbe as LearnerProbe
     from rl_conformance.standin.probe import Probe as Probe
     from rl_conformance.standin.rig import Rig as Rig
 
@@ -19,12 +24,17 @@ _HOMES = {
     "Adapter": "standin.adapter",
     "Cadence": "profile",
     "Dialect": "profile",
+    "EventsRig": "standin.events",
     "Feature": "profile",
     "Hook": "profile",
+    "LearnerProbe": "standin.learner",
+    "LearnerState": "standin.adapter",
     "Limits": "profile",
     "Probe": "standin.probe",
     "Profile": "profile",
     "Rig": "standin.rig",
+    "SinkProbe": "standin.events",
+    "StreamEvent": "standin.events",
 }
 __all__ = list(_HOMES)
 

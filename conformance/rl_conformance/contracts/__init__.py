@@ -4,7 +4,18 @@ from importlib import import_module
 
 from rl_conformance.contracts.base import REGISTRY
 
-FAMILIES = ("ordering", "counting", "abort", "locals", "loss", "triggers", "evaluation", "state")
+FAMILIES = (
+    "ordering",
+    "counting",
+    "abort",
+    "locals",
+    "loss",
+    "triggers",
+    "evaluation",
+    "state",
+    "learner",
+    "events",
+)
 
 for _family in FAMILIES:
     import_module(f"{__name__}.{_family}")

@@ -1,8 +1,14 @@
 """Where scenarios come from: a fixed corpus, then Hypothesis; and how a failing one is made smaller."""
 
-from rl_conformance.generation import loop
+from rl_conformance.generation import events, learner, loop
 from rl_conformance.generation.kind import Kind
 from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.scenario.events import EventsScenario
+from rl_conformance.scenario.learner import LearnerScenario
 from rl_conformance.scenario.loop import LoopScenario
 
-KINDS: dict[type[BaseScenario], Kind] = {LoopScenario: loop.KIND}
+KINDS: dict[type[BaseScenario], Kind] = {
+    LoopScenario: loop.KIND,
+    LearnerScenario: learner.KIND,
+    EventsScenario: events.KIND,
+}
