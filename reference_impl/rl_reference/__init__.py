@@ -1,0 +1,53 @@
+"""A small RL library (PPO and DQN) whose callbacks keep every contract of the conformance suite."""
+
+from importlib.util import find_spec
+
+if _missing := [name for name in ("torch", "tqdm") if find_spec(name) is None]:
+    raise ModuleNotFoundError(
+        f"The reference trainer needs {' and '.join(_missing)}. "
+        "Install the extra: pip install 'pytest-rl-conformance[reference]'",
+        name=_missing[0],
+    )
+
+from .archive import CheckpointError
+from .callbacks import Callback, Callbacks, Trigger
+from .checkpoints import Checkpointer
+from .dispatch import Dispatcher
+from .dqn import DQN, DQNLearner
+from .envs import Resumable
+from .evaluation import Episode, Evaluation, Recorder
+from .learners import GradientLearner, Learner
+from .locals import Locals
+from .policies import Policy
+from .ppo import PPO, PPOLearner
+from .progress import ProgressBar
+from .stoppers import StopAfterEpisodes, StopOnNoImprovement, StopOnRewardThreshold
+from .trainer import Trainer
+from .triggers import EveryNTimesteps
+
+__all__ = [
+    "DQN",
+    "PPO",
+    "Callback",
+    "Callbacks",
+    "CheckpointError",
+    "Checkpointer",
+    "DQNLearner",
+    "Dispatcher",
+    "Episode",
+    "Evaluation",
+    "EveryNTimesteps",
+    "GradientLearner",
+    "Learner",
+    "Locals",
+    "PPOLearner",
+    "Policy",
+    "ProgressBar",
+    "Recorder",
+    "Resumable",
+    "StopAfterEpisodes",
+    "StopOnNoImprovement",
+    "StopOnRewardThreshold",
+    "Trainer",
+    "Trigger",
+]

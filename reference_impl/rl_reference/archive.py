@@ -1,0 +1,115 @@
+"""The checkpoint file: a zip of one JSON document and NumPy arrays. No pickle, so loading runs no code."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ._types import Array, State
+
+FORMAT = 1
+KIND = "rl_reference checkpoint"
+MANIFEST = "checkpoint.json"
+
+
+class CheckpointError(Exception):
+    """A checkpoint cannot be written or read."""
+
+
+def write_archive(path: Path, state: State) -> None:
+    """Write the state. If that fails, whatever was at `path` stays whole."""
+    arrays: list[Array] = []
+    manifest = json.dumps({"kind": KIND, "format": FORMAT, "state": _encode(state, arrays, "state")})
+    scratch = path.parent / f".{path.name}.{secrets.token_hex(4)}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("xb") as file:
+                with zipfile.ZipFile(file, "w") as archive:
+                    archive.writestr(zipfile.ZipInfo(MANIFEST), manifest)
+                    for index, array in enumerate(arrays):
+                        with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
+                            np.save(member, array, allow_pickle=False)
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise CheckpointError(f"Cannot write the checkpoint {path}: {error.strerror or error}.") from error
+
+
+def read_archive(path: Path) -> State:
+    """Return the state that `write_archive` was given."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
+            if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
+                raise CheckpointError(f"{path} is not a checkpoint. Give a file that Trainer.save wrote.")
+            if manifest["format"] != FORMAT:
+                raise CheckpointError(
+                    f"{path} has checkpoint format {manifest['format']!r}, and this version reads format "
+                    f"{FORMAT}. Upgrade pytest-rl-conformance."
+                )
+            return dict(_decode(manifest["state"], archive))
+    except OSError as error:
+        raise CheckpointError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise CheckpointError(
+            f"{path} is truncated, damaged or not a checkpoint ({error}). Use an earlier checkpoint."
+        ) from None
+
+
+def _encode(value: Any, arrays: list[Array], where: str) -> Any:
+    """Return JSON data. What JSON lacks becomes an object with one key, which names the type."""
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        kind = "tensor" if torch.is_tensor(value) else "array" if isinstance(value, np.ndarray) else "scalar"
+        try:
+            array = value.numpy(force=True) if isinstance(value, torch.Tensor) else np.asarray(value)
+        except TypeError as error:
+            raise CheckpointError(f"Cannot save {where}: {error}. Convert the tensor first.") from None
+        if not array.dtype.hasobject:
+            arrays.append(array)
+            return {kind: len(arrays) - 1}
+    elif value is None or isinstance(value, bool | int | float | str):
+        return value
+    elif isinstance(value, list | tuple):
+        items = [_encode(item, arrays, f"{where}[{index}]") for index, item in enumerate(value)]
+        return items if isinstance(value, list) else {"tuple": items}
+    elif isinstance(value, Mapping):
+        return {
+            "dict": [
+                [_encode(key, arrays, f"a key of {where}"), _encode(item, arrays, f"{where}[{key!r}]")]
+                for key, item in value.items()
+            ]
+        }
+    raise CheckpointError(
+        f"Cannot save {where}, a {type(value).__name__}. A checkpoint holds only None, numbers, text, "
+        "tensors, arrays without objects, and lists, tuples and dicts of those."
+    )
+
+
+def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, archive) for item in value]
+    if not isinstance(value, dict):
+        return value
+    [(kind, content)] = value.items()
+    if kind == "tuple":
+        return tuple(_decode(content, archive))
+    if kind == "dict":
+        return dict(_decode(content, archive))
+    with archive.open(f"{content}.npy") as member:
+        array = np.load(member, allow_pickle=False)
+    if kind == "tensor":
+        return torch.from_numpy(array)
+    return array[()] if kind == "scalar" else array

@@ -1,0 +1,197 @@
+"""Deep Q-learning (Mnih et al., 2015) with double Q-targets, for Discrete actions."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+
+from ._arguments import number, whole_number
+from ._types import Array, Batch, State, Tensors, Terms
+from .learners import GradientLearner
+from .policies import Policy, mlp
+from .trainer import Trainer
+
+
+class QPolicy(Policy):
+    """Epsilon-greedy on a network of action values. The learner lowers `epsilon`."""
+
+    def __init__(
+        self, inputs: int, space: gym.Space[Any], hidden_sizes: Sequence[int], generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        if not isinstance(space, gym.spaces.Discrete):
+            raise TypeError(f"DQN needs Discrete actions, not {space}. For Box actions, use PPO.")
+        self.num_actions, self.first_action = int(space.n), int(space.start)
+        self.epsilon = 1.0
+        self.network = mlp([inputs, *hidden_sizes, self.num_actions], nn.ReLU, generator)
+
+    def forward(self, observations: Array | torch.Tensor) -> torch.Tensor:
+        """Return each action's value, for each observation."""
+        values: torch.Tensor = self.network(self.features(observations))
+        return values
+
+    @torch.no_grad()
+    def act(self, observations: Array, generator: torch.Generator | None = None) -> Array:
+        """Take the best actions; given a generator, a share `epsilon` of them is random."""
+        chosen = self.forward(observations).argmax(1).cpu()
+        if generator is not None:
+            random = torch.randint(self.num_actions, chosen.shape, generator=generator)
+            chosen = torch.where(torch.rand(chosen.shape, generator=generator) < self.epsilon, random, chosen)
+        return np.asarray(chosen.numpy() + self.first_action)
+
+
+class Replay:
+    """A ring of the latest transitions.
+
+    Attributes:
+        seen: Transitions ever added.
+        size: Transitions held.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.columns: Batch = {}
+        self.seen = self.size = self.position = 0
+
+    def add(self, batch: Batch) -> None:
+        """Keep the batch's rows, in place of the oldest once the ring is full."""
+        count = len(batch["rewards"])
+        kept = min(count, self.capacity)
+        rows = (self.position + np.arange(kept)) % self.capacity
+        for name, column in batch.items():
+            if name not in self.columns:
+                self.columns[name] = np.empty((self.capacity, *column.shape[1:]), column.dtype)
+            self.columns[name][rows] = column[count - kept :]
+        self.seen += count
+        self.size = min(self.size + kept, self.capacity)
+        self.position = (self.position + kept) % self.capacity
+
+    def sample(self, count: int, generator: torch.Generator) -> Batch:
+        """Draw rows, with replacement."""
+        rows = torch.randint(max(self.size, 1), (count,), generator=generator).numpy()
+        return {name: column[rows] for name, column in self.columns.items()}
+
+    def state_dict(self) -> State:
+        """Return the rows held, and where the next one goes."""
+        columns = {name: column[: self.size] for name, column in self.columns.items()}
+        return {"columns": columns, "seen": self.seen, "position": self.position, "capacity": self.capacity}
+
+    @classmethod
+    def from_state_dict(cls, state: State) -> Replay:
+        """Rebuild the ring that `state_dict` described."""
+        replay = cls(state["capacity"])
+        if state["columns"]:
+            replay.add(state["columns"])
+        replay.seen, replay.position = state["seen"], state["position"]
+        return replay
+
+
+class DQNLearner(GradientLearner[QPolicy]):
+    """Adds each batch to a replay buffer, and trains on samples of that."""
+
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **GradientLearner.defaults,
+        "updates_per_round": 16,
+        "max_grad_norm": 10.0,
+        "buffer_size": 100_000,
+        "warmup_steps": 1_000,
+        "target_update_interval": 128,
+        "exploration_steps": 10_000,
+        "final_epsilon": 0.05,
+    }
+
+    @classmethod
+    def checked(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """Also check DQN's own settings."""
+        for name in ("buffer_size", "target_update_interval", "exploration_steps"):
+            config[name] = whole_number(name, config[name])
+        config["warmup_steps"] = whole_number("warmup_steps", config["warmup_steps"], 0)
+        config["final_epsilon"] = number("final_epsilon", config["final_epsilon"], high=1)
+        return super().checked(config)
+
+    def setup(self) -> None:
+        """Also make the target network and the replay buffer."""
+        super().setup()
+        self.target = copy.deepcopy(self.policy).requires_grad_(False)
+        self.use_replay(Replay(self.config["buffer_size"]))
+
+    def reset(self, policy: QPolicy | None = None, config: Mapping[str, Any] | None = None) -> None:
+        """Also empty the replay buffer, so that warm-up and exploration start over."""
+        super().reset(policy, config)
+        if self._policy is not None:
+            self.use_replay(Replay(self.config["buffer_size"]))
+
+    def use_replay(self, replay: Replay) -> None:
+        """Switch to this buffer, and explore as its age calls for."""
+        self.replay = replay
+        self.update_epsilon()
+
+    def update_epsilon(self) -> None:
+        """Lower epsilon in a straight line. It follows experience, not the budget, so runs can be split."""
+        done = min(1.0, self.replay.seen / self.config["exploration_steps"])
+        self.policy.epsilon = 1.0 + done * (self.config["final_epsilon"] - 1.0)
+
+    def post_process(self, batch: Batch, agent_filter: Sequence[int] | None) -> Batch:
+        """Store the group's rows, and return a sample for the whole round: empty during warm-up."""
+        self.replay.add(super().post_process(batch, agent_filter))
+        self.update_epsilon()
+        warm = self.replay.seen >= max(1, self.config["warmup_steps"])
+        count = self.config["updates_per_round"] * self.config["minibatch_size"] if warm else 0
+        return self.replay.sample(count, self.generator)
+
+    def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
+        """Cut the sample into minibatches."""
+        size = self.config["minibatch_size"]
+        for start in range(0, len(batch["rewards"]), size):
+            yield {name: column[start : start + size] for name, column in batch.items()}
+
+    def update(self, minibatch: Tensors) -> dict[str, float]:
+        """Also refresh the target network, every `target_update_interval` updates."""
+        values = super().update(minibatch)
+        if self.updates % self.config["target_update_interval"] == 0:
+            self.target.load_state_dict(self.policy.state_dict())
+        return values
+
+    def losses(self, minibatch: Tensors) -> Terms:
+        """Return the temporal-difference error."""
+        with torch.no_grad():
+            best = self.policy(minibatch["next_observations"]).argmax(1, keepdim=True)
+            next_values = self.target(minibatch["next_observations"]).gather(1, best)[:, 0]
+            targets = minibatch["rewards"] + self.config["gamma"] * next_values * ~minibatch["terminations"]
+        taken = minibatch["actions"][:, None] - self.policy.first_action
+        values = self.policy(minibatch["observations"]).gather(1, taken)[:, 0]
+        return {"td_loss": nn.functional.smooth_l1_loss(values, targets)}
+
+    def state_dict(self) -> State:
+        """Also keep the target network and the replay buffer."""
+        return {
+            **super().state_dict(),
+            "target": self.target.state_dict(),
+            "replay": self.replay.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        """Take back what `state_dict` returned."""
+        super().load_state_dict(state)
+        self.target.load_state_dict(state["target"])
+        self.use_replay(Replay.from_state_dict(state["replay"]))
+
+
+class DQN(Trainer):
+    """Deep Q-learning. See `Trainer` for the arguments, and `DQNLearner.defaults` for the settings."""
+
+    algorithm = "DQN"
+    learner_class = DQNLearner
+    default_rollout_length = 32
+    default_hidden_sizes = (128, 128)
+
+    def make_policy(self) -> QPolicy:
+        """Build one group's Q-network."""
+        inputs = gym.spaces.flatdim(self.env.single_observation_space)
+        return QPolicy(inputs, self.env.single_action_space, self.hidden_sizes, self.generator)

@@ -1,0 +1,205 @@
+"""Learners: objects that are called with a batch and improve a policy."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+
+from ._arguments import number, whole_number
+from ._types import Batch, State, Tensors, Terms
+from .losses import as_float, has_gradient
+from .policies import Policy
+
+PolicyT = TypeVar("PolicyT", bound=Policy)
+
+
+class Learner(ABC, Generic[PolicyT]):
+    """The lifecycle of a learner: set up for a policy, called with batches, and reset.
+
+    Args:
+        policy: What to train. Without one, setup waits for `reset(policy)`.
+        config: Settings, laid over the class's `defaults`.
+
+    Attributes:
+        counter: Successful calls since the last reset.
+    """
+
+    defaults: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, policy: PolicyT | None = None, config: Mapping[str, Any] | None = None) -> None:
+        self.counter = 0
+        self.config = self.checked({**self.defaults, **(config or {})})
+        self._policy = policy
+        if policy is not None:
+            self.setup()
+
+    @property
+    def policy(self) -> PolicyT:
+        """The policy being trained."""
+        if self._policy is None:
+            raise AttributeError(f"This {type(self).__name__} has no policy yet. Call reset(policy) first.")
+        return self._policy
+
+    @classmethod
+    def checked(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """Return the settings to use, or raise if one is bad."""
+        return config
+
+    def __call__(self, batch: Batch, agent_filter: Sequence[int] | None = None) -> list[Any]:
+        """Train on a batch, or on its rows from the envs in `agent_filter`. Return the feedback."""
+        device = self.policy.device
+        processed = self.post_process(batch, agent_filter)
+        feedback = self.as_list(self.train(self.to_tensors(processed, device)))
+        self.counter += 1
+        return feedback
+
+    @abstractmethod
+    def setup(self) -> None:
+        """Build what depends on the policy, such as an optimizer. It runs once for each policy."""
+
+    def post_process(self, batch: Batch, agent_filter: Sequence[int] | None) -> Batch:
+        """Return what to train on. Here: the rows of the envs in the filter, or all without one."""
+        if agent_filter is None:
+            return dict(batch)
+        rows = np.isin(batch["envs"], agent_filter)
+        return {name: column[rows] for name, column in batch.items()}
+
+    def to_tensors(self, batch: Batch, device: torch.device) -> Tensors:
+        """Convert each column to a tensor on the device, with floats as float32."""
+        columns = {name: torch.as_tensor(column) for name, column in batch.items()}
+        return {
+            name: column.to(device, torch.float32 if column.is_floating_point() else column.dtype)
+            for name, column in columns.items()
+        }
+
+    @abstractmethod
+    def train(self, batch: Tensors) -> Any:
+        """Improve the policy, and return feedback: one item, or a list of them."""
+
+    def as_list(self, feedback: Any) -> list[Any]:
+        """Wrap anything but a list in one."""
+        return feedback if isinstance(feedback, list) else [feedback]
+
+    def reset(self, policy: PolicyT | None = None, config: Mapping[str, Any] | None = None) -> None:
+        """Zero the counter and merge in the settings. Then set up the policy, if it is a new one."""
+        self.merge_config(config or {})
+        self.counter = 0
+        self.take_policy(policy)
+
+    def merge_config(self, config: Mapping[str, Any]) -> None:
+        """Lay new settings over the old, changing neither mapping."""
+        self.config = self.checked({**self.config, **config})
+
+    def take_policy(self, policy: PolicyT | None) -> None:
+        """Switch to this policy, unless it is None or the present one."""
+        if policy is not None and policy is not self._policy:
+            self._policy = policy
+            self.setup()
+
+
+class GradientLearner(Learner[PolicyT]):
+    """A learner whose call is a round of optimizer steps. Its feedback is each step's terms.
+
+    Attributes:
+        updates: Optimizer steps made since the last reset.
+        before_update: Takes the minibatch and the algorithm's terms, and returns the terms to use.
+            The trainer sends out the train_step hook from here.
+    """
+
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 1e-3,
+        "updates_per_round": 1,
+        "minibatch_size": 64,
+        "max_grad_norm": None,
+        "gamma": 0.99,
+        "seed": 0,
+    }
+
+    def __init__(self, policy: PolicyT | None = None, config: Mapping[str, Any] | None = None) -> None:
+        self.updates = 0
+        self.before_update: Callable[[Tensors, Terms], Terms] | None = None
+        super().__init__(policy, config)
+
+    @classmethod
+    def checked(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """Check the settings that all gradient learners share."""
+        for name in ("updates_per_round", "minibatch_size"):
+            config[name] = whole_number(name, config[name])
+        config["learning_rate"] = number("learning_rate", config["learning_rate"])
+        config["gamma"] = number("gamma", config["gamma"], high=1)
+        if config["max_grad_norm"] is not None and number("max_grad_norm", config["max_grad_norm"]) == 0:
+            raise ValueError("A max_grad_norm of 0 would undo all learning. Use None to turn clipping off.")
+        return config
+
+    def setup(self) -> None:
+        """Make the optimizer, and the generator that draws minibatches."""
+        self.optimizer = self.make_optimizer()
+        self.generator = torch.Generator().manual_seed(self.config["seed"])
+
+    def make_optimizer(self) -> torch.optim.Optimizer:
+        """Return the optimizer for the policy's weights."""
+        return torch.optim.Adam(self.policy.parameters(), lr=self.config["learning_rate"])
+
+    def train(self, batch: Tensors) -> list[dict[str, float]]:
+        """Make one update for each minibatch."""
+        return [self.update(minibatch) for minibatch in self.minibatches(batch)]
+
+    @abstractmethod
+    def minibatches(self, batch: Tensors) -> Iterator[Tensors]:
+        """Yield the data for each update of the round."""
+
+    @abstractmethod
+    def losses(self, minibatch: Tensors) -> Terms:
+        """Return the algorithm's own terms, already weighted."""
+
+    def update(self, minibatch: Tensors) -> dict[str, float]:
+        """Make one optimizer step, and return the values that its terms had before it."""
+        terms = self.losses(minibatch)
+        if self.before_update is not None:
+            terms = self.before_update(minibatch, terms)
+        values = {name: as_float(term) for name, term in terms.items()}
+        self.optimize(self.total_loss(terms))
+        self.updates += 1
+        return values
+
+    def total_loss(self, terms: Terms) -> torch.Tensor:
+        """Add up the terms that carry a gradient."""
+        trained = [torch.as_tensor(term).sum() for term in terms.values() if has_gradient(term)]
+        return sum(trained[1:], trained[0])
+
+    def optimize(self, loss: torch.Tensor) -> None:
+        """Step the optimizer down the loss's gradient."""
+        self.optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        if self.config["max_grad_norm"] is not None:
+            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.config["max_grad_norm"])
+        self.optimizer.step()
+
+    def reset(self, policy: PolicyT | None = None, config: Mapping[str, Any] | None = None) -> None:
+        """Also zero the update count, and hand a new learning rate to an optimizer that stays."""
+        super().reset(policy, config)
+        self.updates = 0
+        if self._policy is not None and "learning_rate" in (config or {}):
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.config["learning_rate"]
+
+    def state_dict(self) -> State:
+        """Return all that further training depends on."""
+        return {
+            "policy": self.policy.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "generator": self.generator.get_state(),
+            "counter": self.counter,
+            "updates": self.updates,
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        """Take back what `state_dict` returned."""
+        self.policy.load_state_dict(state["policy"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.generator.set_state(state["generator"])
+        self.counter, self.updates = state["counter"], state["updates"]

@@ -1,0 +1,61 @@
+"""Named loss terms: checking them, joining them to the algorithm's own, and summing up a round."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+import torch
+
+from ._types import Terms
+
+CALLBACK_PREFIX = "callback/"
+
+
+def has_gradient(term: object) -> bool:
+    """Whether the term is trained on."""
+    return isinstance(term, torch.Tensor) and term.requires_grad
+
+
+def check_terms(terms: Terms) -> None:
+    """Raise unless each term is one named number, and finite if it is to be trained on."""
+    for name, term in terms.items():
+        if not isinstance(name, str):
+            raise TypeError(f"A loss term's name must be text, not {name!r}.")
+        if not isinstance(term, Real | torch.Tensor | np.ndarray | np.bool_):
+            raise TypeError(f"The loss term {name!r} must be a number or a tensor, not {term!r}.")
+        if any(size != 1 for size in getattr(term, "shape", ())):
+            raise ValueError(
+                f"The loss term {name!r} has several values or none. Reduce it, as with .mean()."
+            )
+        if has_gradient(term) and not np.isfinite(as_float(term)):
+            raise ValueError(
+                f"The loss term {name!r} is {as_float(term)}, and training on it would ruin the weights. "
+                "To report it only, detach it."
+            )
+
+
+def join_terms(own: Terms, added: Terms) -> Terms:
+    """Return both sets of terms. An added term whose name is taken gets the prefix `callback/`."""
+    joined = dict(own)
+    for name, term in added.items():
+        free = name
+        while free in joined or (free != name and free in added):
+            free = CALLBACK_PREFIX + free
+        joined[free] = term
+    return joined
+
+
+def as_float(term: torch.Tensor | float) -> float:
+    """Return the term's present value."""
+    return float(term.item() if isinstance(term, torch.Tensor | np.ndarray) else term)
+
+
+def mean_terms(steps: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return each term's mean over the steps that have it."""
+    values: dict[str, list[float]] = {}
+    for terms in steps:
+        for name, value in terms.items():
+            values.setdefault(name, []).append(value)
+    return {name: sum(seen) / len(seen) for name, seen in values.items()}
