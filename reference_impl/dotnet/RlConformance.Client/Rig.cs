@@ -1,0 +1,68 @@
+namespace RlConformance;
+
+/// <summary>Hands out one scenario's envs, and lets the suite see what no hook shows.</summary>
+public sealed class Rig
+{
+    private readonly Stage _stage;
+    private string? _folder;
+
+    internal Rig(Stage stage) => _stage = stage;
+
+    /// <summary>The settings to build the trainer with.</summary>
+    public Scenario Scenario => _stage.Scenario;
+
+    /// <summary>An empty folder of this scenario's own, removed afterwards.</summary>
+    public string Folder =>
+        _folder ??= Directory.CreateDirectory(Path.Combine(_stage.Scratch, Path.GetRandomFileName())).FullName;
+
+    /// <summary>A new training env, with an index below <see cref="Scenario.Envs"/>.</summary>
+    public WitnessEnv Env(int index = 0) => new(_stage, Role.Training, index);
+
+    /// <summary>A new training env for each index.</summary>
+    public IReadOnlyList<WitnessEnv> Envs() => [.. Enumerable.Range(0, Scenario.Envs).Select(Env)];
+
+    /// <summary>A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode.</summary>
+    public WitnessEnv EvaluationEnv(int index = 0) => new(_stage, Role.Evaluation, index);
+
+    /// <summary>Says how to read the numbers that updates change. For <see cref="Feature.Weights"/>.</summary>
+    public void WatchWeights(Func<IEnumerable<double>> weights) => _stage.Watch.Weights = weights;
+
+    /// <summary>Says how to read the optimizers' state. For <see cref="Feature.OptimizerState"/>.</summary>
+    public void WatchOptimizer(Func<IEnumerable<double>> state) => _stage.Watch.Optimizer = state;
+
+    /// <summary>Says how to tell whether the policy is in training mode. For <see cref="Feature.PolicyMode"/>.</summary>
+    public void WatchMode(Func<bool> isTraining) => _stage.Watch.IsTraining = isTraining;
+
+    /// <summary>Says how to list the checkpoints on disk. For <see cref="Feature.Checkpoints"/>.</summary>
+    public void WatchCheckpoints(Func<IEnumerable<string>> paths) => _stage.Watch.Checkpoints = paths;
+
+    /// <summary>Call this as a group's optimizer is about to step. For <see cref="Feature.Updates"/>.</summary>
+    /// <param name="group">The group; null where there is only one.</param>
+    /// <param name="gradient">The mean, over one parameter, of its unclipped gradient. For <see cref="Feature.Gradients"/>.</param>
+    public void NoteUpdate(string? group = null, double? gradient = null) =>
+        _stage.Note(new { type = "update", group = group ?? Scenario.GroupNames[0], gradient });
+
+    /// <summary>Passes on what the framework logs of an evaluation. For <see cref="Feature.Score"/>.</summary>
+    /// <param name="values">Call the score over all groups "score", and a group's own "score.GROUP".</param>
+    /// <param name="timesteps">What the framework labels them with.</param>
+    public void NoteReport(IReadOnlyDictionary<string, double> values, long? timesteps = null) =>
+        _stage.Note(new { type = "reported", values, timesteps });
+
+    /// <summary>Passes on that the framework had a recording written. For <see cref="Feature.Recording"/>.</summary>
+    public void NoteDump(string? suffix) => _stage.Note(new { type = "dumped", suffix });
+
+    internal void RemoveFolder()
+    {
+        try
+        {
+            if (_folder is not null)
+            {
+                Directory.Delete(_folder, recursive: true);
+            }
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            // A file is still open. The suite removes the scratch folder once this process has ended.
+        }
+    }
+}

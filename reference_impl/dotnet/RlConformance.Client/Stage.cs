@@ -1,0 +1,113 @@
+using System.Text.Json;
+
+namespace RlConformance;
+
+/// <summary>The state behind one scenario's envs and probes. Any thread may call it.</summary>
+internal sealed class Stage(Wire wire, Play play)
+{
+    private readonly object _lock = new();
+    private int _instances;
+    private bool _closed;
+
+    public Scenario Scenario => play.Scenario;
+
+    public string Scratch => play.Scratch;
+
+    /// <summary>Set where the suite asked which of the framework's lines make the calls.</summary>
+    public Locator? Locator { get; } = play.Locate ? new Locator() : null;
+
+    public Watch Watch { get; } = new(wire);
+
+    public ReturnedTerms Terms { get; } = new();
+
+    public Dictionary<object, string> TriggerNames { get; } = new(ReferenceEqualityComparer.Instance);
+
+    /// <summary>The first exception that this run's scripts asked for.</summary>
+    public ScriptedException? Thrown { get; private set; }
+
+    public int NewInstance() => Interlocked.Increment(ref _instances);
+
+    /// <summary>Makes a call, and throws where the answer says so.</summary>
+    /// <returns>Null once the scenario is over.</returns>
+    public T? Ask<T>(object call)
+        where T : class
+    {
+        lock (_lock)
+        {
+            if (_closed)
+            {
+                return null;
+            }
+
+            Watch.Look();
+            var answer = wire.Ask(call);
+            ThrowIfAsked(answer);
+            return Json.Read<T>(answer);
+        }
+    }
+
+    /// <summary>Sends an event, after any change that came before it.</summary>
+    public void Note(object notice)
+    {
+        lock (_lock)
+        {
+            if (!_closed)
+            {
+                Watch.Look();
+                wire.Send(notice);
+            }
+        }
+    }
+
+    public void BeginRun()
+    {
+        Thrown = null;
+        Note(new { type = "run_start" });
+    }
+
+    public void Ready(object trainer)
+    {
+        lock (_lock)
+        {
+            Locator?.SetTrainer(trainer);
+            Watch.Begin();
+        }
+    }
+
+    public Outcome EndRun(Outcome outcome, string error = "", string? site = null)
+    {
+        lock (_lock)
+        {
+            var weights = Watch.End();
+            foreach (var (probe, call, terms) in Terms.Reread())
+            {
+                wire.Send(new { type = "terms_reread", probe, call, terms });
+            }
+
+            wire.Send(new { type = "run_end", outcome, error, weights, site });
+            return outcome;
+        }
+    }
+
+    /// <summary>Ends the scenario: its envs and probes lead nowhere from now on.</summary>
+    public void Close()
+    {
+        lock (_lock)
+        {
+            _closed = true;
+        }
+    }
+
+    private void ThrowIfAsked(JsonElement answer)
+    {
+        switch (Json.TypeOf(answer))
+        {
+            case "halt":
+                throw new HaltedException();
+            case "raise":
+                var error = new ScriptedException();
+                Thrown ??= error;
+                throw error;
+        }
+    }
+}
