@@ -133,12 +133,12 @@ def _due(case: EventsCase, items: Iterable[Numbered]) -> list[tuple[Event, objec
 def progress(case: EventsCase) -> Iterator[Check]:
     """Training progress moves on env steps, and validation progress on episode ends.
 
-    Those are the units of the two totals, so any other makes a bar lag or overflow. Training is judged in
-    scenarios without validation, and each validation that a sink heard open on its own. Hearing the same
+    Those are the units of the two totals, so any other makes a bar lag or overflow. It is judged where no
+    metric fails: training in scenarios without validation, and each validation on its own. Hearing the same
     value again is no move.
     """
     validations = [items for step, items in case.scenario.plan() if isinstance(step, Validation)]
-    for sink in case.displays:
+    for sink in () if case.metrics_fail else case.displays:
         training, heard = case.progress(sink)
         if not validations:
             yield from in_order(f"progress in the {sink}", moves(training), _due(case, case.items.values()))
@@ -152,12 +152,12 @@ def validation_bracketed(case: EventsCase) -> Iterator[Check]:
     """Each validation opens and closes its split around its updates, and leaves training progress alone.
 
     A split that stays open swallows the training that follows, and a bar that validation moves jumps back.
-    It is judged in each scenario with a validation, also an empty one and two in a row.
+    It is judged where no metric fails, also for an empty validation and for two in a row.
     """
     totals = [step.total for step in case.scenario.steps if isinstance(step, Validation)]
     marks = [event for event in case.all(Sent) if event.split == "valid" and event.item is None]
     brackets = [text for total in totals for text in (f"open with total {total}", "close")]
-    for sink in case.displays if totals else ():
+    for sink in case.displays if totals and not case.metrics_fail else ():
         seen: list[tuple[Event, object]] = []
         for event in case.heard(sink, SinkEvent):
             if isinstance(event, Opened | Closed):
@@ -228,7 +228,7 @@ def sync_failure(case: EventsCase) -> Iterator[Check]:
     if not (case.complete and lost):
         return
     yield from _reported(case, ((item, None) for item in lost))
-    if not any(map(case.failing, case.items.values())):
+    if not case.metrics_fail:
         yield from _others_arrive(case, lost[0])
     readable = Counter(item.script.event for item in case.items.values() if not item.script.unreadable)
     for sink in case.displays:

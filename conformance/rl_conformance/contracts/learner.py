@@ -77,7 +77,8 @@ def _set_up_once(step: Step) -> Iterator[Check]:
     setups, name = step.all(SetUp), policy_name(step.entered.policy)
     marked = setups[1] if len(setups) > 1 else step.left
     yield require(marked, len(setups) == 1, f"one setup for {name}; there were {len(setups)}")
-    for event in (*setups[:1], step.left):
+    holders: list[SetUp | Left] = [*setups[:1], step.left]
+    for event in holders:
         yield expect(event, "the policy held", seen=policy_name(event.policy), wanted=name)
 
 

@@ -59,7 +59,12 @@ class EventsCase(Case):
     @cached_property
     def troubled(self) -> bool:
         """Whether an item cannot be read, or a metric fails."""
-        return any(item.script.unreadable or self.failing(item) for item in self.items.values())
+        return self.metrics_fail or any(item.script.unreadable for item in self.items.values())
+
+    @cached_property
+    def metrics_fail(self) -> bool:
+        """Whether a metric fails."""
+        return any(map(self.failing, self.items.values()))
 
     def failing(self, item: Numbered) -> list[str]:
         """The metrics that get this item and fail on it."""
