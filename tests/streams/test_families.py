@@ -1,6 +1,7 @@
 """The learner and events contracts pass what is legal, and each catches its faults and no others."""
 
 import pytest
+from msgspec.structs import replace
 
 from rl_conformance import Feature, Profile
 from rl_conformance.generation import KINDS
@@ -9,10 +10,12 @@ from rl_conformance.runner import Settings
 from rl_conformance.scenario import saved
 from rl_conformance.scenario.events import EventsScenario, Item, Validation
 from rl_conformance.scenario.learner import Call, LearnerScenario, Reset
+from rl_conformance.trace.events import Sent
+from rl_conformance.trace.learner import Entered
 from rl_reference import DQNLearner, PPOLearner
 from rl_reference.metrics import EventProcessor, QueuedProcessor
 from tests.streams import learners, processors
-from tests.streams.judging import ROOT, family, having, judge, started, tripped, verdicts
+from tests.streams.judging import ROOT, family, having, judge, offering, started, tripped, verdicts
 
 MODULES = {"learner": learners, "events": processors}
 LEGAL = [
@@ -130,6 +133,23 @@ def test_broken_glue_gives_one_error(name, adapter, cause):
     assert result.status == "error"
     assert cause in result.message
     assert "Fix: " in result.message
+
+
+@pytest.mark.parametrize(
+    ("name", "scenario", "garble"),
+    [
+        ("learner", LearnerScenario(steps=(Reset(),)), lambda e: replace(e, method="call", policy=9)),
+        ("events", EventsScenario(steps=(Validation(),)), lambda e: replace(e, split="train")),
+    ],
+    ids=["learner", "events"],
+)
+def test_a_port_that_misreports_its_steps_trips_only_completes(name, scenario, garble):
+    with offering(MODULES[name].Offered()) as target:
+        (profile,) = target.hello.variants
+        honest = target.play(profile, scenario)
+    trace = tuple(garble(e) if e.index and isinstance(e, Entered | Sent) else e for e in honest)
+    checks = {c.id: list(c.check(c.case(profile, scenario, trace, None))) for c in family(name)}
+    assert [id_ for id_, made in checks.items() if any(c.problem for c in made)] == [f"{name}.completes"]
 
 
 def test_both_kinds_cross_the_wire():

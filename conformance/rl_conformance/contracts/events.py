@@ -34,8 +34,10 @@ def completes(case: EventsCase) -> Iterator[Check]:
     Metrics only watch a run, so they must not be what ends it. It is judged in each scenario, also those with
     no metrics, no items or no progress logger. The other contracts leave a run that raised alone.
     """
-    if case.finished:
-        yield require(case.finished, case.complete, f"no {case.finished.error}")
+    if case.finished and case.finished.error is not None:
+        yield require(case.finished, False, f"no {case.finished.error}")
+    elif case.finished:
+        yield from case.sending
     elif case.trace:
         yield require(case.trace[-1], False, "the run to return, and the target to say so")
 

@@ -52,12 +52,15 @@ class LearnerCase(Case):
 
     @cached_property
     def played(self) -> list[Step]:
-        """Each step, the one that raised included."""
+        """Each step, the one that raised included, up to any that is not as the scenario says."""
         starts = [event for event in self.trace if isinstance(event, Entered)]
         ends = [event for event in self.trace if isinstance(event, Left)]
         steps: list[Step] = []
         held = None
         for script, entered, left in zip((None, *self.scenario.steps), starts, ends, strict=False):
+            method = "build" if script is None else script.__struct_config__.tag
+            if entered.method != method or entered.policy not in (None, held, len(steps)):
+                break
             inner, before = self.trace[entered.index + 1 : left.index], steps[-1].left if steps else None
             steps.append(Step(len(steps), script, entered, inner, left, before, held))
             held = held if entered.policy is None else entered.policy
@@ -102,7 +105,9 @@ def completes(case: LearnerCase) -> Iterator[Check]:
             yield require(step.left, step.left.outcome != "raised", f"no {step.left.error}")
     if not any(step.left.outcome == "raised" for step in case.played) and case.trace:
         wanted = len(case.scenario.steps) + 1
-        yield expect(case.trace[-1], "steps played", seen=len(case.played), wanted=wanted)
+        yield expect(
+            case.trace[-1], "steps played as the scenario says", seen=len(case.played), wanted=wanted
+        )
 
 
 @contract("learner.setup-with-policy", needs=_NEEDS, look_at="the learner's constructor and reset method")

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from rl_conformance.contracts.base import Case, Check, expect
-from rl_conformance.scenario.events import EventsScenario, Numbered, Split
+from rl_conformance.scenario.events import EventsScenario, Numbered, Split, Validation
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.events import (
     Closed,
@@ -35,10 +35,21 @@ class EventsCase(Case):
         """The event with which the run returned or raised."""
         return next(iter(self.all(Finished)), None)
 
-    @property
+    @cached_property
+    def sending(self) -> list[Check]:
+        """Whether the target says that it sent the scenario's events."""
+        due = ["train start"]
+        for step, items in self.scenario.plan():
+            sent = [f"{item.split} {item.script.event} (item {item.number})" for item in items]
+            due += ["valid start", *sent, "valid end"] if isinstance(step, Validation) else sent
+        seen = [(event, event.words) for event in self.all(Sent)]
+        return list(in_order("event sent", seen, [(self.trace[-1], text) for text in (*due, "train end")]))
+
+    @cached_property
     def complete(self) -> bool:
-        """Whether the run returned. Only `events.completes` judges one that did not."""
-        return self.finished is not None and self.finished.error is None
+        """Whether the run sent everything and returned. Only `events.completes` judges one that did not."""
+        returned = self.finished is not None and self.finished.error is None
+        return returned and not any(check.problem for check in self.sending)
 
     @property
     def holders(self) -> tuple[SinkName, ...]:

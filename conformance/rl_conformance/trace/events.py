@@ -20,8 +20,13 @@ class Sent(Event, frozen=True, kw_only=True, tag="stream_sent"):
     event: Literal["start", "train_step", "env_step", "episode_end", "end"]
     item: int | None = None
 
+    @property
+    def words(self) -> str:
+        """Such as "train env_step (item 1)"."""
+        return f"{self.split} {self.event}{'' if self.item is None else f' (item {self.item})'}"
+
     def columns(self) -> tuple[str, str]:
-        return "run", f"sends {self.split} {self.event}{'' if self.item is None else f' (item {self.item})'}"
+        return "run", f"sends {self.words}"
 
 
 class Flushed(Event, frozen=True, kw_only=True, tag="stream_flushed"):
