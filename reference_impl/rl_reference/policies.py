@@ -59,7 +59,7 @@ def mlp(
                 nn.init.uniform_(weights, -(inputs**-0.5), inputs**-0.5, generator=generator)
         else:
             gain = output_gain if depth == len(sizes) else math.sqrt(2)
-            nn.init.orthogonal_(layer.weight, gain, generator=generator)  # type: ignore[arg-type]
+            nn.init.orthogonal_(layer.weight, gain, generator=generator)
             nn.init.zeros_(layer.bias)
         layers += [layer, activation()]
     return nn.Sequential(*layers[:-1])
