@@ -13,7 +13,7 @@ def whole_number(name: str, value: Any, minimum: int = 1) -> int:
         raise TypeError(problem)
     if not (isinstance(value, Integral) or float(value).is_integer()) or value < minimum:
         raise ValueError(problem)
-    return int(math.trunc(value))
+    return int(value) if isinstance(value, Integral) else int(float(value))
 
 
 def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
