@@ -33,6 +33,10 @@ class Traces:
                 self._cache.popitem(last=False)
         return self._cache[key]
 
+    def forget(self) -> None:
+        """Free the cache."""
+        self._cache.clear()
+
     def case(self, kind: type[Case], scenario: Scenario, *, locate: bool = False) -> Case:
         """A scenario with its trace."""
         return kind(self.profile, scenario, self.play(scenario, locate=locate), self.play)

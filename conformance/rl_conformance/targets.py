@@ -13,6 +13,7 @@ from rl_conformance.errors import TargetError
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Play
 from rl_conformance.protocol.remote import Remote
+from rl_conformance.results import TargetInfo
 from rl_conformance.scenario import Scenario
 from rl_conformance.text import one_line
 from rl_conformance.trace import Trace, timeline
@@ -76,6 +77,18 @@ class Target:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def info(self) -> TargetInfo:
+        """What reports say of it."""
+        hello = self.hello
+        return TargetInfo(
+            target=self.name,
+            name=hello.name,
+            version=hello.version,
+            found=hello.found,
+            variants=hello.variants,
+        )
 
     def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> Trace:
         """Run a scenario. With `locate`, events name the framework's line, which takes longer."""

@@ -12,8 +12,9 @@ from rl_conformance.contracts.base import Case, Check, expect, require
 from rl_conformance.profile import Hook, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ListNode, Place, ProbeNode, walk
-from rl_conformance.trace.loop import EnvStep, Heard
+from rl_conformance.trace.loop import EnvReset, EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord, only, split_runs
+from rl_conformance.trace.view import Stamp
 
 
 class LoopCase(Case):
@@ -44,6 +45,18 @@ class LoopCase(Case):
         return all(
             isinstance(node, ListNode) or (isinstance(node, ProbeNode) and node.passive) for node in nodes
         )
+
+    @cached_property
+    def resets(self) -> dict[int, Stamp]:
+        """For each step that ended an episode, by its index, the observation of the reset that followed."""
+        ended: dict[int, int] = {}
+        resets = {}
+        for event in self.trace:
+            if isinstance(event, EnvStep) and event.done:
+                ended[event.instance] = event.index
+            elif isinstance(event, EnvReset) and event.instance in ended:
+                resets[ended.pop(event.instance)] = event.observation
+        return resets
 
     def node(self, probe: str) -> ProbeNode:
         """A probe's script."""
@@ -110,6 +123,23 @@ def all_timesteps_are_right(case: LoopCase, run: RunRecord) -> Iterator[Check]:
         for event in run.heard(probe):
             if case.offers(event, "timesteps") and event.hook not in (Hook.SETUP, Hook.STATE_LOAD):
                 yield timesteps_are_right(case, run, event)
+
+
+def calls_are_right(case: LoopCase, run: RunRecord, probe: str) -> Iterator[Check]:
+    """A probe's own call count, in each hook of one run that offers it."""
+    count = _calls_before(case, run, probe)
+    for event in run.heard(probe):
+        count += event.hook is Hook.STEP
+        if case.offers(event, "calls") and event.hook not in (Hook.SETUP, Hook.STATE_LOAD):
+            yield expect(event, "calls", seen=event.view.calls, wanted=count)
+
+
+def _calls_before(case: LoopCase, run: RunRecord, probe: str) -> int:
+    if run.origin is None or (run.plan.mode == "restart" and case.dialect.restart_calls == "zeroed"):
+        return 0
+    earlier, moment = run.origin
+    calls = (e for e in only(Heard, earlier.events) if e.probe == probe and e.hook is Hook.STEP)
+    return _calls_before(case, earlier, probe) + sum(event.index < moment.index for event in calls)
 
 
 def budget_is_met(case: LoopCase, run: RunRecord) -> Check:

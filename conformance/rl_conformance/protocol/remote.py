@@ -59,6 +59,7 @@ class Remote:
             child.end(patience=3.0)
 
     def _converse(self, child: Child, talk: Callable[[], T], seconds: float, when: str) -> T:
+        printed = None
         try:
             return child.within(seconds, talk)
         except Gone:
@@ -69,14 +70,18 @@ class Remote:
                 "look for a hang, or for output that is not flushed. If it is only slow, raise --rl-timeout.",
             )
         except TargetError as fault:
-            error = fault
+            error, printed = fault, child.take_output()  # before our signal makes a worker dump its stack
         except BaseException:
             self._child = None
             child.end()
             raise
         self._child = None
         child.end()
-        raise TargetError(error.cause, error.fix, error.evidence or _tail(child.take_output()))
+        raise TargetError(
+            error.cause,
+            error.fix,
+            error.evidence or _tail(child.take_output() if printed is None else printed),
+        )
 
 
 def _tail(output: str) -> str:

@@ -1,1 +1,23 @@
 """Results as text and files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rl_conformance.errors import InputError
+from rl_conformance.files import write_text
+from rl_conformance.reports.report import Report, to_json_text
+
+_FORMATS: dict[str, Callable[[Report], str]] = {".json": to_json_text}
+
+
+def check_destination(path: Path) -> None:
+    """Raise `InputError` unless the path names a file of a known format."""
+    if path.suffix.lower() not in _FORMATS or path.is_dir():
+        raise InputError(
+            f"{path} is no name for a report.", f"name a file that ends with {', '.join(_FORMATS)}."
+        )
+
+
+def write(report: Report, path: Path) -> None:
+    """Write the report in the format that the file's ending names."""
+    write_text(path, _FORMATS[path.suffix.lower()](report))

@@ -23,7 +23,12 @@ from rl_conformance.scenario.nodes import (
 from rl_conformance.scenario.wording import describe_loop
 
 GROUP_NAMES = ("red", "blue", "green")
-_MODE_FEATURES = {"continue": Feature.CONTINUE, "restart": Feature.RESTART, "load": Feature.LOAD}
+Mode = Literal["fresh", "continue", "restart", "load"]
+MODE_FEATURES: dict[Mode, Feature] = {
+    "continue": Feature.CONTINUE,
+    "restart": Feature.RESTART,
+    "load": Feature.LOAD,
+}
 
 
 class Episode(Record, frozen=True, kw_only=True):
@@ -43,7 +48,7 @@ class Run(Record, frozen=True, kw_only=True):
     """
 
     budget: Annotated[int, Meta(ge=0, le=1000)] = 4
-    mode: Literal["fresh", "continue", "restart", "load"] = "fresh"
+    mode: Mode = "fresh"
 
 
 class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
@@ -149,7 +154,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield from self._misplaced(place, profile)
 
     def _features(self, places: list[Place]) -> Iterator[Feature]:
-        yield from (_MODE_FEATURES[run.mode] for run in self.runs if run.mode != "fresh")
+        yield from (MODE_FEATURES[run.mode] for run in self.runs if run.mode != "fresh")
         used: dict[Feature, object] = {Feature.WARMUP: self.warmup, Feature.FRAME_SKIP: self.frame_skip > 1}
         used[Feature.LISTS] = any(isinstance(p.node, ListNode) for p in places)
         used[Feature.EVERY_N] = any(isinstance(p.node, EveryNNode) for p in places)

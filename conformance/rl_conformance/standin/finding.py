@@ -28,6 +28,10 @@ BUNDLED = {
     "rl_reference": ("reference", "install the extra: pip install 'pytest-rl-conformance[reference]'."),
     "sb3_contrib": ("sb3_contrib", "pip install sb3-contrib."),
     "stable_baselines3": ("sb3", "pip install stable-baselines3."),
+    "malib": (
+        "malib",
+        "put the source tree of sjtu-marl/malib on PYTHONPATH. The PyPI package is unrelated.",
+    ),
 }
 _ALIASES = {"reference": "rl_reference", "reference_impl": "rl_reference"}
 _HOW_TO_ADAPT = (
@@ -43,7 +47,9 @@ def find(target: str, folders: Sequence[str]) -> tuple[Hello, dict[str, Adapter]
         name, found, adapters = _search(target, folders)
         profiles = tuple(map(_checked_profile, adapters))
         package = _ALIASES.get(name, name)
-        hello = Hello(name=name, version=_version(package), variants=profiles, found=found)
+        origins = (origin.version for p in profiles for origin in p.origins if origin.framework == package)
+        version = next(origins, None) or _version(package)
+        hello = Hello(name=name, version=version, variants=profiles, found=found)
     except SuiteError:
         raise
     except (Exception, SystemExit) as error:

@@ -134,6 +134,18 @@ class RunRecord:
         """The vector steps begun before `event`."""
         return self.ticks[: bisect_left(self.ticks, event.index, key=lambda tick: tick[0].index)]
 
+    def last_step(self, env: int, event: Event) -> EnvStep | None:
+        """An env's latest transition before `event`."""
+        return next((step for step in reversed(self.steps_before(event)) if step.env == env), None)
+
+    def reported_by(self, event: Heard) -> Tick:
+        """The transitions that a step hook is about: the latest vector step, or its env's latest transition."""
+        if self.dialect.step_unit == "transition":
+            step = self.last_step(event.view.env or 0, event)
+            return (step,) if step else ()
+        ticks = self.ticks_before(event)
+        return ticks[-1] if ticks else ()
+
     def rollout_of(self, rollout_end: Heard) -> list[Tick]:
         """The vector steps between a probe's rollout_end and its one before."""
         earlier = [e for e in self.heard(rollout_end.probe, Hook.ROLLOUT_END) if e.index < rollout_end.index]

@@ -1,0 +1,176 @@
+"""The adapter for Stable-Baselines3, and for the algorithms that build on it."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import stable_baselines3 as sb3
+from packaging.version import Version
+from stable_baselines3.common import callbacks as native
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from rl_conformance.adapters.sb3_callback import ProbeCallback, offered_values
+from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
+from rl_conformance.standin.adapter import Adapter
+from rl_conformance.standin.probe import Probe
+from rl_conformance.standin.rig import Rig
+
+ALGORITHMS = (sb3.PPO, sb3.A2C, sb3.DQN, sb3.SAC, sb3.TD3, sb3.DDPG)
+_BY_CALLS = Cadence(unit="calls", rule="modulo")
+DIALECT = Dialect(
+    # Its changelog for 2.2.1 lists this as a breaking change.
+    none_means="stop" if Version(sb3.__version__) >= Version("2.2.0") else "go_on",
+    every_n=Cadence(rule="since_last"),
+    evaluation=_BY_CALLS,
+    checkpoints=_BY_CALLS,
+)
+FEATURES = frozenset(
+    map(
+        Feature,
+        "lists continue restart weights seeded every_n evaluation after_evaluation on_best score "
+        "policy_mode checkpoints load optimizer_state".split(),
+    )
+)
+
+
+class _ScoreWriter(KVWriter):
+    """A logger output that passes evaluation scores on."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+
+    def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
+        if "eval/mean_reward" in key_values:
+            self._rig.note_report({"score": key_values["eval/mean_reward"]}, step)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+class SB3Adapter(Adapter):
+    """Drives an algorithm of Stable-Baselines3, or a subclass of one.
+
+    Args:
+        algorithm: The class.
+        **arguments: More arguments for its constructor. They replace ours of the same name.
+    """
+
+    evaluation_class: type[native.EvalCallback] = native.EvalCallback
+
+    def __init__(self, algorithm: type[BaseAlgorithm], **arguments: Any) -> None:
+        self.algorithm = algorithm
+        self._arguments = arguments
+        self._made: list[ProbeCallback] = []
+        self._off_policy = issubclass(algorithm, OffPolicyAlgorithm)
+        self.continuous = self._off_policy and not issubclass(algorithm, sb3.DQN)
+        base = next((cls for cls in algorithm.__mro__ if cls in ALGORITHMS), algorithm)
+        self.profile = Profile(
+            name=algorithm.__name__,
+            hooks=offered_values(self._off_policy),
+            features=FEATURES | ({Feature.WARMUP} if self._off_policy else set()),
+            dialect=DIALECT,
+            # Advantages are normalised over the batch, which needs two of them.
+            limits=Limits(min_rollout=1 if self._off_policy else 2),
+            origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=base.__name__),),
+        )
+
+    def settings(self, scenario: LoopScenario) -> dict[str, Any]:
+        """Constructor arguments for a tiny model. Those that the class does not take are left out."""
+        common = {
+            "policy": "MlpPolicy",
+            "policy_kwargs": {"net_arch": []},
+            "seed": scenario.seed,
+            "device": "cpu",
+        }
+        if self._off_policy:
+            schedule = {"train_freq": scenario.rollout, "gradient_steps": scenario.updates}
+            return (
+                common | schedule | {"learning_starts": scenario.warmup, "batch_size": 4, "buffer_size": 1024}
+            )
+        batch = scenario.envs * scenario.rollout
+        return common | {"n_steps": scenario.rollout, "n_epochs": scenario.updates, "batch_size": batch}
+
+    def wrap(self, probe: Probe) -> ProbeCallback:
+        self._made.append(callback := ProbeCallback(probe))
+        return callback
+
+    def wrap_list(self, children: list[Any]) -> native.CallbackList:
+        return native.CallbackList(children)
+
+    def every_n(self, rig: Rig, node: EveryNNode, child: Any) -> native.EveryNTimesteps:
+        return native.EveryNTimesteps(node.period, child)
+
+    def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
+        return self.evaluation_class(
+            DummyVecEnv([rig.evaluation_env(continuous=self.continuous).copy]),
+            callback_on_new_best=on_best,
+            callback_after_eval=after,
+            n_eval_episodes=node.amount,
+            eval_freq=node.period,
+            verbose=0,
+            warn=False,
+        )
+
+    def checkpoint(self, rig: Rig, node: CheckpointNode) -> native.CheckpointCallback:
+        rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
+        return native.CheckpointCallback(node.period, str(rig.folder))
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
+        taken = _parameters(self.algorithm)
+        settings = {name: value for name, value in self.settings(rig.scenario).items() if name in taken}
+        settings |= {"env": DummyVecEnv(rig.env_makers(continuous=self.continuous)), **self._arguments}
+        return self._watched(rig, self.algorithm(**settings))
+
+    def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
+        env = DummyVecEnv(rig.env_makers(continuous=self.continuous))
+        return self._watched(rig, self.algorithm.load(path, env, device="cpu"))
+
+    def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
+        given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)
+        trainer.learn(run.budget, callback=given, reset_num_timesteps=run.mode in ("fresh", "restart"))
+
+    def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
+        made, self._made = self._made, []
+        for callback in made:
+            callback.running = model
+        # Without a logger of its own, each run leaves a folder behind.
+        model.set_logger(Logger(None, [_ScoreWriter(rig)]))
+        # Target networks follow the others on a clock of their own, during collection too.
+        weights = [weight for name, weight in model.policy.named_parameters() if "target" not in name]
+        rig.watch_weights(lambda: weights)
+        if rig.scenario.evaluation:
+            rig.watch_mode(
+                lambda: getattr(model.policy, "actor", getattr(model.policy, "q_net", model.policy)).training
+            )
+        if rig.scenario.checkpoint and Feature.OPTIMIZER_STATE in self.profile.features:
+            rig.watch_optimizer(getattr(model.policy, "critic", model.policy).optimizer)
+        return model
+
+
+def _parameters(algorithm: type) -> set[str]:
+    """The names that the constructor takes, itself or by passing `**kwargs` on to its base."""
+    names: set[str] = set()
+    for cls in algorithm.__mro__:
+        if "__init__" in vars(cls):
+            parameters = inspect.signature(vars(cls)["__init__"]).parameters.values()
+            names |= {parameter.name for parameter in parameters}
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+                break
+    return names
+
+
+def adapt(cls: type) -> Adapter | None:
+    """The adapter for a class that has one of the two training loops of Stable-Baselines3."""
+    return SB3Adapter(cls) if issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) else None
+
+
+def variants() -> list[Adapter]:
+    """One for each algorithm."""
+    return [SB3Adapter(algorithm) for algorithm in ALGORITHMS]

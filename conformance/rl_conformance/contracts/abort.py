@@ -1,0 +1,260 @@
+"""Ending a run early: by a request to stop, or by an exception."""
+
+from collections.abc import Iterator
+
+from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.loop import LoopCase, budget_is_met
+from rl_conformance.contracts.needs import (
+    LOOP,
+    SECOND_RUN,
+    STOP,
+    Need,
+    at_least_two,
+    dialect,
+    either,
+    offered,
+)
+from rl_conformance.contracts.stopping import overrun, stop_is_obeyed
+from rl_conformance.profile import Feature, Hook
+from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
+from rl_conformance.trace.runs import RunRecord
+
+_READS_RESULT = "the code that calls the stop hook and reads its result"
+_COMBINES = "the code that combines the callbacks' answers"
+_LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
+_STOP_WITHIN_ROLLOUT = Need(
+    "a stop within a rollout", lambda profile: profile.dialect.stop_hook in ("step", "episode_end")
+)
+
+
+def _stops(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
+    """The runs that a listener asked to stop, and in which nothing was raised."""
+    for run in case.runs:
+        if run.stop and run.stop.probe in case.listeners and not run.failure:
+            yield run, run.stop
+
+
+def _plain_stops(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
+    return ((run, stop) for run, stop in _stops(case) if case.node(stop.probe).stop_value == "false")
+
+
+@contract("abort.stops", needs=[STOP], look_at=_READS_RESULT)
+def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
+    """After a stop request the env is stepped no further than the declared latency.
+
+    Early stopping, time limits and pruning all rest on this. Applies where the last top-level callback asks,
+    with budget left.
+    """
+    for run, stop in _plain_stops(case):
+        if not case.places[stop.probe].lists and stop.probe == case.listeners[-1]:
+            yield from stop_is_obeyed(case, run)
+
+
+@contract(
+    "abort.no-update-after",
+    needs=[STOP, _LEARNING, dialect("stop_latency", "at_once", "end_of_rollout")],
+    look_at="the code between collecting and training",
+)
+def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:
+    """The weights do not change after a stop request.
+
+    A callback that stops on a good score means to keep the weights that earned it. Applies where a lone callback
+    returns plain false, and wherever else the run was seen to end early.
+    """
+    for run, stop in _stops(case):
+        node = case.node(stop.probe)
+        if (case.scenario.callbacks == (node,) and node.stop_value == "false") or (
+            not overrun(case, run) and case.made(run) < run.plan.budget
+        ):
+            changes = [event for event in run.after(stop) if isinstance(event, WeightsChanged | Update)]
+            yield require(changes[0] if changes else run.end, not changes, "no update after the stop")
+
+
+@contract("abort.only-when-asked", needs=[STOP], look_at=_READS_RESULT)
+def no_stop_without_a_request(case: LoopCase) -> Iterator[Check]:
+    """A run that nobody stops uses its budget.
+
+    Applies to a first run with callbacks. Where the dialect says that None goes on, some return None.
+    """
+    if case.listeners and case.runs[0].clean:
+        yield budget_is_met(case, case.runs[0])
+
+
+@contract("abort.any-vote-wins", needs=[STOP, at_least_two("callbacks")], look_at=_COMBINES)
+def any_vote_wins(case: LoopCase) -> Iterator[Check]:
+    """One stop wins, from any position; a later "go on" does not undo it.
+
+    Applies where a top-level callback asks, and others follow it.
+    """
+    for run, stop in _plain_stops(case):
+        if not case.places[stop.probe].lists and stop.probe != case.listeners[-1]:
+            yield from stop_is_obeyed(case, run)
+
+
+@contract("abort.from-any-depth", needs=[STOP, Feature.LISTS], look_at="what the framework's list returns")
+def a_stop_counts_from_any_depth(case: LoopCase) -> Iterator[Check]:
+    """A stop from inside lists of any depth counts.
+
+    Frameworks wrap callbacks in lists of their own, to add a progress bar for one.
+    """
+    for run, stop in _plain_stops(case):
+        if case.places[stop.probe].lists:
+            yield from stop_is_obeyed(case, run)
+
+
+@contract(
+    "abort.false-values",
+    needs=[
+        STOP,
+        dialect("stop_channel", "return"),
+        either(Feature.ARRAY_BOOLEANS, dialect("none_means", "stop")),
+    ],
+    look_at="a test such as `is False` on the hook's result",
+)
+def all_false_values_stop(case: LoopCase) -> Iterator[Check]:
+    """Where returning False stops, NumPy's and torch's false do too.
+
+    `return reward < threshold` gives one of those. None stops as well, where the dialect says so.
+    """
+    for run, stop in _stops(case):
+        if case.node(stop.probe).stop_value != "false":
+            yield from stop_is_obeyed(case, run)
+
+
+@contract("abort.siblings-hear-it", needs=[STOP, at_least_two("callbacks")], look_at=_COMBINES)
+def later_siblings_hear_the_stopping_hook(case: LoopCase) -> Iterator[Check]:
+    """Later siblings still hear the stopping step, or are skipped, as declared.
+
+    A logger that follows a stopper would otherwise lose the last step.
+    """
+    for run, stop in _plain_stops(case):
+        next_step = next((step.index for step in run.steps if step.index > stop.index), run.end.index)
+        about = (stop.view.env, stop.view.group)
+        heard_before = len(run.heard(stop.probe, stop.hook))
+        for probe in case.listeners[case.listeners.index(stop.probe) + 1 :]:
+            if len(run.heard(probe, stop.hook)) >= heard_before:
+                continue  # it came first, which is ordering.registration-order's finding
+            heard = [
+                event
+                for event in run.heard_after(stop, probe, stop.hook)
+                if event.index < next_step and (event.view.env, event.view.group) == about
+            ]
+            if case.dialect.later_siblings == "hear":
+                yield require(stop, heard, f"{probe} to hear this {stop.hook} too")
+            else:
+                yield require(heard[0] if heard else stop, not heard, f"{probe} to be skipped, as declared")
+
+
+@contract(
+    "abort.rollout-end",
+    needs=[STOP, Hook.ROLLOUT_END, _STOP_WITHIN_ROLLOUT],
+    look_at="the code that leaves a rollout after a stop",
+)
+def rollout_end_after_a_stop_is_as_declared(case: LoopCase) -> Iterator[Check]:
+    """The rollout that a stop ends gets its rollout_end, or does not, as declared.
+
+    A callback that reports in rollout_end needs to know whether it will hear of the last, partial rollout.
+    """
+    wanted = int(case.dialect.rollout_end_after_stop == "fires")
+    for run, stop in _stops(case):
+        if run.end.outcome == "returned" and run.steps and not overrun(case, run):
+            last = max(stop, run.steps[-1], key=lambda event: event.index)
+            for probe in case.listeners:
+                ends = run.heard_after(last, probe, Hook.ROLLOUT_END)
+                # With a bounded latency, the last step may happen to complete its rollout.
+                if not (
+                    case.dialect.stop_latency == "bounded" and len(run.ticks) % case.scenario.rollout == 0
+                ):
+                    yield expect(
+                        [run.end, *ends][-1], "rollout_end after the stop", seen=len(ends), wanted=wanted
+                    )
+
+
+@contract("abort.end-still-fires", needs=[STOP, Hook.TRAINING_END], look_at="the code that leaves the loop")
+def training_end_follows_a_stop(case: LoopCase) -> Iterator[Check]:
+    """training_end fires once after a stop, also at the very first and very last step.
+
+    That is where callbacks save the model and close their files.
+    """
+    for run in case.runs:
+        if run.stop and run.end.outcome == "returned":
+            for probe in case.listeners:
+                ends = run.heard_after(run.stop, probe, Hook.TRAINING_END)
+                yield expect([run.end, *ends][-1], f"{probe}'s training_end calls", seen=len(ends), wanted=1)
+
+
+@contract(
+    "abort.not-sticky", needs=[STOP, SECOND_RUN], look_at="where the request to stop is kept and cleared"
+)
+def a_stop_lasts_for_one_run(case: LoopCase) -> Iterator[Check]:
+    """A stop lasts for one run.
+
+    The next run of the same trainer and callbacks uses its whole budget.
+    """
+    for run in case.runs:
+        if run.clean and run.previous and run.previous.stop and run.plan.mode != "load":
+            yield budget_is_met(case, run)
+
+
+@contract(
+    "abort.resume-is-current",
+    needs=[STOP, Feature.CONTINUE, offered(Hook.ROLLOUT_END, "batch", "memory")],
+    look_at="whether the last observation is kept before the loop is left on a stop",
+)
+def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
+    """A run continued after a stop acts on the env's current observation, and stores no transition that never happened.
+
+    Otherwise the learner is taught a jump that the env cannot make.
+    """
+    for run in case.runs:
+        if not (run.plan.mode == "continue" and run.previous and run.previous.stop):
+            continue
+        happened = {step.before.moment: step for earlier in run.history for step in earlier.steps}
+        for event in (e for probe in case.listeners[:1] for e in run.heard(probe, Hook.ROLLOUT_END)[:1]):
+            entries = [*(event.view.batch or ()), *(event.view.memory or ())]
+            stored = {entry.observation.moment for entry in entries}
+            for step in run.steps_before(event):
+                yield require(
+                    step, step.before.moment in stored, f"this step stored with its observation {step.before}"
+                )
+            for entry in entries:
+                if (after := entry.next_observation) is not None:
+                    real = happened.get(entry.observation.moment)
+                    follows = real and (after.env, after.step) == (real.after.env, real.after.step)
+                    yield require(event, follows, f"no stored transition from {entry.observation} to {after}")
+
+
+def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
+    return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
+
+
+@contract("abort.exception-propagates", needs=[LOOP], look_at="an `except` around the hook")
+def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
+    """A callback's exception reaches the caller unchanged, and nothing more is trained.
+
+    A swallowed exception turns a broken callback into a silent one; a wrapped one escapes the caller's `except`.
+    """
+    for run, failure in _failures(case):
+        trained = [e for e in run.after(failure) if isinstance(e, EnvStep | Update | WeightsChanged)]
+        yield require(trained[0] if trained else failure, not trained, "no training after the exception")
+        got = run.end.error or "a normal return"
+        yield require(run.end, run.end.outcome == "propagated", f"the callback's own exception; got {got}")
+
+
+@contract(
+    "abort.cleanup-after-exception",
+    needs=[Hook.TRAINING_END],
+    level="SHOULD",
+    look_at="a missing `finally` around the loop",
+)
+def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
+    """The end hook still fires after an exception.
+
+    Without it, a crash leaves files unflushed and progress bars open. Applies to exceptions between
+    training_start and training_end.
+    """
+    around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
+    for run, failure in _failures(case):
+        for probe in case.listeners if failure.hook not in around else ():
+            ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
+            yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)

@@ -1,0 +1,218 @@
+"""Counters, budgets, and how often each thing happens."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.loop import (
+    LoopCase,
+    all_timesteps_are_right,
+    budget_is_met,
+    budget_is_not_passed,
+    calls_are_right,
+    data_hook,
+    timesteps_are_right,
+)
+from rl_conformance.contracts.needs import LOOP, Need, either, offered
+from rl_conformance.profile import Feature, Hook
+from rl_conformance.trace.loop import EnvStep, Heard, Update
+from rl_conformance.trace.runs import only
+from rl_conformance.trace.view import Transition
+
+_COUNTER = "the code that raises the counter, and where it stands relative to the hook"
+_DATA_COUNTER = Need(
+    "timesteps in the step, rollout_end or episode_end hook", lambda p: data_hook(p) is not None
+)
+_OTHER_COUNTER = Need(
+    "timesteps in a second hook",
+    lambda p: any(
+        p.offers(h, "timesteps") for h in p.hooks if h not in (data_hook(p), Hook.SETUP, Hook.STATE_LOAD)
+    ),
+)
+
+
+@contract("counting.step-per-env-step", needs=[Hook.STEP], look_at="the code that calls the step hook")
+def one_step_hook_for_each_step(case: LoopCase) -> Iterator[Check]:
+    """Step hooks equal the witness's steps, in the declared unit.
+
+    A step that no hook reports is missing from each statistic that a callback keeps.
+    """
+    for run in case.runs:
+        units = run.settled_ticks
+        if case.dialect.step_unit == "transition":
+            units = [(step,) for tick in units for step in tick]
+        for probe in case.listeners:
+            hooks = Counter(
+                step.index for e in run.heard(probe, Hook.STEP) for step in run.reported_by(e)[:1]
+            )
+            for unit in units:
+                count = hooks[unit[0].index]
+                yield require(unit[-1], count == 1, f"one step hook for this step; {probe} got {count}")
+
+
+@contract(
+    "counting.calls", needs=[offered(None, "calls")], look_at="the code that raises a callback's call count"
+)
+def calls_are_counted(case: LoopCase) -> Iterator[Check]:
+    """A callback's own call count equals the calls it got.
+
+    People write `if self.n_calls % 100 == 0`. A restart keeps or zeroes the count, as the dialect says.
+    """
+    for run in case.runs:
+        if run.within("continue", "restart"):
+            for probe in case.listeners:
+                yield from calls_are_right(case, run, probe)
+
+
+@contract("counting.timesteps", needs=[_DATA_COUNTER], look_at=_COUNTER)
+def timesteps_match_the_environment(case: LoopCase) -> Iterator[Check]:
+    """The timestep counter equals the transitions made, over all envs, whatever the algorithm's options.
+
+    Schedules, checkpoint names and plots all hang on this number. Judged in the first run, in the hook that
+    delivers new data.
+    """
+    hook = data_hook(case.profile)
+    assert hook is not None
+    for probe in case.listeners:
+        for event in case.runs[0].heard(probe, hook):
+            yield timesteps_are_right(case, case.runs[0], event)
+
+
+@contract("counting.fresh-at-every-hook", needs=[_OTHER_COUNTER], look_at=_COUNTER)
+def counters_are_fresh_everywhere(case: LoopCase) -> Iterator[Check]:
+    """Counters are right in every hook, the first and last included, at every depth.
+
+    A counter that is copied into the callback only at each step is stale in all other hooks. Judged in the
+    first run; `counting.continue` and `counting.restart` judge later ones.
+    """
+    for check in all_timesteps_are_right(case, case.runs[0]):
+        if isinstance(check.event, Heard) and check.event.hook is not data_hook(case.profile):
+            yield check
+
+
+@contract("counting.budget", needs=[LOOP], look_at="the loop's condition")
+def budget_is_kept(case: LoopCase) -> Iterator[Check]:
+    """The budget is met, and missed or passed by no more than the dialect allows.
+
+    Judged in a first run that nobody stops.
+    """
+    if (run := case.runs[0]).clean:
+        yield budget_is_met(case, run)
+        yield budget_is_not_passed(case, run)
+
+
+def _held_once(
+    event: Heard, steps: Sequence[EnvStep], entries: Sequence[Transition], where: str
+) -> Iterator[Check]:
+    held = Counter(entry.observation.moment for entry in entries)
+    for step in steps:
+        count = held[step.before.moment]
+        yield require(
+            event, count == 1, f"the transition from {step.before} once in the {where}, not {count} times"
+        )
+
+
+@contract(
+    "counting.frames",
+    needs=[offered(Hook.ROLLOUT_END, "batch", "memory")],
+    look_at="the code that stores transitions",
+)
+def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
+    """Batches hold each transition exactly once.
+
+    So does a replay memory. A run that resumes after a stop is left to `abort.resume-is-current`.
+    """
+    for run, event in case.hearings(Hook.ROLLOUT_END):
+        if run.resumed:
+            continue
+        if case.offers(event, "batch"):
+            steps = [step for tick in run.rollout_of(event) for step in tick]
+            yield from _held_once(event, steps, event.view.batch or (), "batch")
+            yield expect(
+                event, "transitions in the batch", seen=len(event.view.batch or ()), wanted=len(steps)
+            )
+        if case.offers(event, "memory"):
+            yield from _held_once(event, run.steps_before(event), event.view.memory or (), "memory")
+
+
+@contract(
+    "counting.episodes", needs=[Hook.EPISODE_END], look_at="the code that handles the end of an episode"
+)
+def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
+    """Each episode ends exactly once, truncated or terminated, also on a rollout's edge.
+
+    Its length and return, where the hook gives them, are the witness's.
+    """
+    for run in case.runs:
+        for probe in case.listeners:
+            ends: Counter[int] = Counter()
+            for event in run.heard(probe, Hook.EPISODE_END):
+                step = run.last_step(event.view.env or 0, event)
+                if step and step.done:
+                    ends[step.index] += 1
+                    yield require(event, ends[step.index] == 1, "one episode_end for an episode")
+                    if case.offers(event, "episode_length"):
+                        yield expect(
+                            event, "episode_length", seen=event.view.episode_length, wanted=step.position
+                        )
+                    if case.offers(event, "episode_return"):
+                        yield expect(
+                            event, "episode_return", seen=event.view.episode_return, wanted=step.total
+                        )
+            for step in (step for tick in run.settled_ticks for step in tick if step.done):
+                yield require(step, ends[step.index], f"an episode_end for {probe} after this step")
+
+
+@contract(
+    "counting.updates",
+    needs=[Feature.UPDATES, either(Hook.TRAIN_STEP, offered(None, "updates"))],
+    look_at="the code that counts updates and calls train_step",
+)
+def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
+    """train_step calls and update counters count work done, not work planned.
+
+    During warm-up, for one, updates are planned and not made. In train_step itself, the counter may or may not
+    include the update at hand.
+    """
+    done = 0
+    for run in case.runs:
+        updates = only(Update, run.events)
+        for probe in case.listeners:
+            if run.clean and Hook.TRAIN_STEP in case.profile.hooks:
+                calls = run.heard(probe, Hook.TRAIN_STEP)
+                extra = [*calls[len(updates) :], *updates[len(calls) :], run.end]
+                yield expect(extra[0], f"{probe}'s train_step calls", seen=len(calls), wanted=len(updates))
+            for event in run.heard(probe) if run.within("continue") else ():
+                if case.offers(event, "updates"):
+                    made, seen = done + sum(u.index < event.index for u in updates), event.view.updates
+                    near = event.hook is Hook.TRAIN_STEP and seen in (made - 1, made + 1)
+                    yield expect(event, "updates", seen=seen, wanted=seen if near else made)
+        done += len(updates)
+
+
+def _later_runs(case: LoopCase, mode: str) -> Iterator[Check]:
+    for run in case.runs:
+        if run.plan.mode == mode and run.within("continue", "restart"):
+            yield from all_timesteps_are_right(case, run)
+            if run.clean:
+                yield budget_is_not_passed(case, run)
+                if not run.resumed:  # after a stop, falling short is abort.not-sticky
+                    yield budget_is_met(case, run)
+
+
+@contract("counting.continue", needs=[LOOP, Feature.CONTINUE], look_at="the code that prepares a second run")
+def a_continued_run_counts_on(case: LoopCase) -> Iterator[Check]:
+    """A continued run counts on from the last, and takes its own budget.
+
+    People train in instalments, and expect one curve.
+    """
+    yield from _later_runs(case, "continue")
+
+
+@contract("counting.restart", needs=[LOOP, Feature.RESTART], look_at="the code that prepares a second run")
+def a_restarted_run_counts_from_zero(case: LoopCase) -> Iterator[Check]:
+    """A restarted run counts timesteps from 0.
+
+    It does so from its first hook on, and takes its own budget.
+    """
+    yield from _later_runs(case, "restart")

@@ -1,0 +1,230 @@
+"""Evaluation during training."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+
+from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.cadence import fires_as_declared
+from rl_conformance.contracts.evaluations import Evaluation, evaluations
+from rl_conformance.contracts.loop import LoopCase, timesteps_are_right
+from rl_conformance.profile import Feature, Hook
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.loop import (
+    Dumped,
+    EnvClosed,
+    EnvEvent,
+    EnvRaised,
+    Heard,
+    ModeChanged,
+    Update,
+    WeightsChanged,
+)
+from rl_conformance.trace.runs import RunRecord, only
+
+_EVALUATES = "the code that runs an evaluation"
+
+
+def _whole(case: LoopCase) -> Iterator[Evaluation]:
+    return (evaluation for evaluation in evaluations(case) if evaluation.whole)
+
+
+def evaluation_times(case: LoopCase, run: RunRecord) -> Iterator[Check]:
+    """Evaluations happen when they are due in this run."""
+    if node := case.scenario.evaluation:
+        starts = [evaluation.steps[0] for evaluation in evaluations(case, run)]
+        yield from fires_as_declared(case, run, node, starts, "evaluation")
+
+
+@contract("evaluation.cadence", needs=[Feature.EVALUATION], look_at="the test of the evaluation's period")
+def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
+    """Evaluation runs as declared, and evaluation_end fires once for each, with the whole rollouts.
+
+    Rollouts that one consumer has cut short give the next a wrong return.
+    """
+    for run in case.runs:
+        if run.within("continue", "restart"):
+            yield from evaluation_times(case, run)
+    for evaluation in _whole(case) if Hook.EVALUATION_END in case.profile.hooks else ():
+        for probe in case.listeners:
+            ends = [
+                e
+                for e in only(Heard, evaluation.aftermath)
+                if (e.probe, e.hook) == (probe, Hook.EVALUATION_END)
+            ]
+            yield expect(
+                [evaluation.steps[-1], *ends][-1], f"{probe}'s evaluation_end calls", seen=len(ends), wanted=1
+            )
+            for end in ends if case.profile.offers(Hook.EVALUATION_END, "rollouts") else ():
+                wanted = sorted([step.reward for step in episode] for episode in evaluation.counted)
+                seen = sorted(map(list, end.view.rollouts or ()))
+                yield expect(end, "the rewards of the rollouts", seen=seen, wanted=wanted)
+
+
+@contract("evaluation.separate", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
+    """An evaluation's steps move no training counter, hook, buffer or weight.
+
+    Otherwise the learning curve depends on how often one looks at it.
+    """
+    for evaluation in evaluations(case):
+        run, first, last = evaluation.run, evaluation.steps[0], evaluation.steps[-1]
+        during = case.trace[first.index : last.index]
+        moved = [event for event in during if isinstance(event, Heard | Update | WeightsChanged)]
+        yield require(moved[0] if moved else last, not moved, "no hook and no update during an evaluation")
+        later = [e for e in only(Heard, run.judged) if e.index > last.index and e.probe in case.listeners]
+        for event in [e for e in later if case.offers(e, "timesteps")][:1] if run is case.runs[0] else ():
+            earlier = (
+                e for e in run.heard(event.probe) if e.index < first.index and case.offers(e, "timesteps")
+            )
+            if not any(timesteps_are_right(case, run, e).problem for e in earlier):
+                yield timesteps_are_right(case, run, event)
+        for event in later:
+            stored = (*(event.view.batch or ()), *(event.view.memory or ()))
+            if any(entry.observation.env < 0 for entry in stored):
+                yield require(event, False, "no transition of the evaluation env among the training data")
+
+
+@contract("evaluation.amount", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
+    """An evaluation runs the episodes or frames asked for.
+
+    Envs that step together may run on until the slowest has finished.
+    """
+    for evaluation in _whole(case):
+        last, played = evaluation.steps[-1], evaluation.by_env.values()
+        if evaluation.node.unit == "frames":
+            frames = [sum(map(len, episodes)) for episodes in played]
+            yield expect(last, "frames of each env", seen=frames, wanted=[evaluation.quota] * len(frames))
+        else:
+            finished = min(sum(episode[-1].done for episode in episodes) for episodes in played)
+            yield expect(last, "whole episodes of the slowest env", seen=finished, wanted=evaluation.quota)
+
+
+def _mode_at(case: LoopCase, event: Event) -> bool | None:
+    changes = only(ModeChanged, case.trace[: event.index])
+    return changes[-1].training if changes else None
+
+
+@contract("evaluation.mode", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
+    """The policy is in evaluation mode, and does not explore when it is asked not to.
+
+    The evaluation env shows the same observations in each episode, so the policy must repeat its actions.
+    """
+    for evaluation in evaluations(case):
+        if Feature.POLICY_MODE in case.profile.features:
+            for step in evaluation.steps:
+                yield require(step, _mode_at(case, step) is not True, "the policy in evaluation mode")
+        for group in range(evaluation.turns) if evaluation.whole else ():
+            actions = defaultdict(list)
+            for step in (step for episode in evaluation.of_group(group) for step in episode):
+                actions[step.before].append(step)
+            for first, *others in actions.values():
+                what = "the action for an observation seen before"
+                yield from (expect(step, what, seen=step.action, wanted=first.action) for step in others)
+
+
+@contract(
+    "evaluation.mode-restored",
+    needs=[Feature.EVALUATION, Feature.POLICY_MODE],
+    level="SHOULD",
+    look_at="a missing `finally` around the evaluation",
+)
+def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
+    """The policy gets its former mode back after an evaluation, also on an error.
+
+    Dropout and batch normalisation would otherwise stay off for the rest of training.
+    """
+    for evaluation in evaluations(case):
+        run, first = evaluation.run, evaluation.steps[0]
+        # The trainer may collect in one mode and train in the other.
+        before = [
+            *run.steps_before(first)[-1:],
+            *[e for e in only(Heard, run.events) if e.index < first.index][-1:],
+        ]
+        after = [*only(Heard, evaluation.aftermath), *run.steps[len(run.steps_before(first)) :], run.end]
+        former = {_mode_at(case, event) for event in before}
+        if former and after[0].index > evaluation.steps[-1].index:
+            failed = " after the error" * bool(only(EnvRaised, evaluation.aftermath))
+            yield require(
+                after[0], _mode_at(case, after[0]) in former, f"the policy back in its former mode{failed}"
+            )
+
+
+@contract("evaluation.score", needs=[Feature.SCORE], look_at="the code that sums up and logs an evaluation")
+def the_score_is_right(case: LoopCase) -> Iterator[Check]:
+    """The reported reward is the witness's, divided by the frame skip where so declared, labelled with its own step.
+
+    The dialect says whether it is the mean return of an episode or the mean reward of a step.
+    """
+    names = case.scenario.group_names
+    for evaluation in _whole(case):
+        run, reports = evaluation.run, [report for report in evaluation.reports if "score" in report.values]
+        yield expect(
+            [evaluation.steps[-1], *reports][-1], "reports of the score", seen=len(reports), wanted=1
+        )
+        for report in reports[:1]:
+            yield expect(
+                report, "score", seen=report.values["score"], wanted=evaluation.score(range(len(names)))
+            )
+            if report.timesteps is not None and run.within("continue", "restart"):
+                made = (run.base + len(run.steps_before(report))) * case.frames_per_step
+                yield expect(report, "the score's timestep", seen=report.timesteps, wanted=made)
+        for report in evaluation.reports:
+            for index, name in enumerate(names):
+                if (key := f"score.{name}") in report.values:
+                    yield expect(report, key, seen=report.values[key], wanted=evaluation.score([index]))
+
+
+@contract(
+    "evaluation.log-keys", needs=[Feature.LOG_KEYS], look_at="the code that sums up and logs an evaluation"
+)
+def keys_are_reported(case: LoopCase) -> Iterator[Check]:
+    """Each key asked for is reported, under its output name or the default one; a success flag is true if any step had it.
+
+    A number is reported as its mean over the evaluation's steps.
+    """
+    for evaluation in _whole(case):
+        steps = [step for episode in evaluation.counted for step in episode]
+        wanted = {"height": fmean(s.height for s in steps), "solved": float(any(s.solved for s in steps))}
+        values = {key: value for report in evaluation.reports for key, value in report.values.items()}
+        for key in evaluation.node.log_keys:
+            name = key.out_key or key.key
+            yield expect(
+                [evaluation.steps[-1], *evaluation.reports][-1],
+                name,
+                seen=values.get(name),
+                wanted=wanted[key.key],
+            )
+
+
+@contract("evaluation.recording-dumped", needs=[Feature.RECORDING], look_at=_EVALUATES)
+def recordings_are_dumped(case: LoopCase) -> Iterator[Check]:
+    """A recorder's output is written once for each evaluation, with its suffix.
+
+    A video that is never dumped grows in memory, and is lost.
+    """
+    for evaluation in _whole(case):
+        if suffix := evaluation.node.suffix:
+            dumps = only(Dumped, evaluation.aftermath)
+            marked = [evaluation.steps[-1], *dumps][-1]
+            yield expect(
+                marked, "suffixes of the dumps", seen=[dump.suffix for dump in dumps], wanted=[suffix]
+            )
+
+
+@contract(
+    "evaluation.env-usable", needs=[Feature.EVALUATION], look_at="the code that closes the evaluation env"
+)
+def closed_envs_are_not_used(case: LoopCase) -> Iterator[Check]:
+    """A closed evaluation env is never stepped.
+
+    Toy envs forgive that. A simulator that has released its window or its worker does not.
+    """
+    closed: set[int] = set()
+    for event in only(EnvEvent, case.trace) if case.scenario.evaluation else ():
+        if isinstance(event, EnvClosed):
+            closed.add(event.instance)
+        elif event.role == "evaluation":
+            yield require(event, event.instance not in closed, "no use of an env after it was closed")

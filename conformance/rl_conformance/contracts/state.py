@@ -1,0 +1,164 @@
+"""Checkpoints, and the state that callbacks keep in them."""
+
+from collections.abc import Iterator
+
+from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.cadence import fires_as_declared
+from rl_conformance.contracts.evaluation import evaluation_times
+from rl_conformance.contracts.loop import (
+    LoopCase,
+    all_timesteps_are_right,
+    budget_is_met,
+    budget_is_not_passed,
+    calls_are_right,
+    same_course,
+)
+from rl_conformance.contracts.needs import offered
+from rl_conformance.contracts.triggers import periodic_firings
+from rl_conformance.profile import Feature, Hook
+from rl_conformance.trace.loop import Heard, Saved
+from rl_conformance.trace.runs import RunRecord, only
+
+_LOADS = "the code that saves and restores a checkpoint"
+
+
+def _loads(case: LoopCase, *, after_failure: bool = False) -> Iterator[tuple[RunRecord, RunRecord, Saved]]:
+    """Each run that was to load, with the run that wrote its checkpoint and that moment."""
+    for run in case.runs:
+        if run.plan.mode == "load" and run.checkpoint and run.previous:
+            failure = run.previous.failure
+            if (isinstance(failure, Heard) and failure.hook is Hook.STATE_SAVE) == after_failure:
+                yield run, *run.checkpoint
+
+
+def _checkpoint_times(case: LoopCase, run: RunRecord) -> Iterator[Check]:
+    if node := case.scenario.checkpoint:
+        yield from fires_as_declared(case, run, node, only(Saved, run.events), "checkpoint")
+
+
+def _states_return(case: LoopCase, run: RunRecord, writer: RunRecord, saved: Saved) -> Iterator[Check]:
+    for probe in case.places:
+        saves = [
+            e for e in writer.heard_after(writer.events[0], probe, Hook.STATE_SAVE) if e.index < saved.index
+        ]
+        loads = run.heard(probe, Hook.STATE_LOAD)
+        if not saves or (not loads and not run.clean and not run.steps):
+            continue
+        marked = [*loads[1:], *loads, *run.steps, run.end][0]
+        yield expect(marked, f"{probe}'s state_load calls", seen=len(loads), wanted=1)
+        for load in loads[:1]:
+            yield expect(load, "state", seen=load.view.state, wanted=saves[-1].saved)
+            yield require(load, not run.steps_before(load), "the state back before any step")
+
+
+@contract("state.save-once", needs=[Feature.CHECKPOINTS], look_at="the code that writes periodic checkpoints")
+def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
+    """Checkpoints are written at the declared cadence, and state_save fires once for each.
+
+    The witness watches the files themselves.
+    """
+    for run in case.runs:
+        if run.within("continue"):
+            yield from _checkpoint_times(case, run)
+        if run.clean and case.scenario.checkpoint and Hook.STATE_SAVE in case.profile.hooks:
+            written = len(only(Saved, run.events))
+            for probe in case.places:
+                calls = run.heard(probe, Hook.STATE_SAVE)
+                yield expect(
+                    [*calls[written:], run.end][0],
+                    f"{probe}'s state_save calls",
+                    seen=len(calls),
+                    wanted=written,
+                )
+
+
+@contract(
+    "state.round-trip",
+    needs=[Feature.LOAD, Hook.STATE_SAVE, offered(Hook.STATE_LOAD, "state")],
+    look_at=_LOADS,
+)
+def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
+    """Each callback gets back what it saved, after setup and before any step.
+
+    Children of triggers do too: an early stopper whose patience starts at 0 again never stops.
+    """
+    for run, writer, saved in _loads(case):
+        yield from _states_return(case, run, writer, saved)
+
+
+@contract("state.weights-resume", needs=[Feature.LOAD], look_at=_LOADS)
+def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
+    """The newest checkpoint loads and trains on, from the weights that were saved.
+
+    The weights are compared where the witness can see them.
+    """
+    for run, _, saved in _loads(case):
+        loaded = run.end.outcome in ("returned", "propagated", "halted")
+        yield require(run.end, loaded, f"a run from the checkpoint; got {run.end.error or 'no such file'}")
+        if run.ready and Feature.WEIGHTS in case.profile.features:
+            yield require(run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint")
+
+
+@contract("state.counters-resume", needs=[Feature.LOAD], look_at=_LOADS)
+def counters_go_on(case: LoopCase) -> Iterator[Check]:
+    """Counters and cadences go on: nothing repeats, nothing is skipped.
+
+    Call counts and cadences are judged where callbacks have state of their own, that is, a state_load hook.
+    """
+    for run, _, _ in _loads(case):
+        yield from all_timesteps_are_right(case, run)
+        if run.clean:
+            yield budget_is_met(case, run)
+            yield budget_is_not_passed(case, run)
+        if Hook.STATE_LOAD in case.profile.hooks:
+            for probe in case.places:
+                yield from calls_are_right(case, run, probe)
+            yield from periodic_firings(case, run)
+            yield from evaluation_times(case, run)
+            yield from _checkpoint_times(case, run)
+
+
+@contract(
+    "state.optimizer-resumes", needs=[Feature.LOAD, Feature.OPTIMIZER_STATE], level="SHOULD", look_at=_LOADS
+)
+def the_optimizer_goes_on(case: LoopCase) -> Iterator[Check]:
+    """Optimizer state is restored too.
+
+    Adam without its moments takes a large first step, and the curve shows a dent at each resume.
+    """
+    for run, writer, saved in _loads(case):
+        if run.ready and writer.ready and writer.ready.optimizer != saved.optimizer:
+            yield require(
+                run.ready, run.ready.optimizer == saved.optimizer, "the optimizer state of the checkpoint"
+            )
+
+
+@contract(
+    "state.saving-is-invisible",
+    needs=[Feature.CHECKPOINTS, Feature.WEIGHTS, Feature.SEEDED],
+    look_at="what saving does to the trainer, its envs and its random generators",
+)
+def saving_changes_nothing(case: LoopCase) -> Iterator[Check]:
+    """Saving does not change the run.
+
+    A single run is compared with the same one without checkpoints.
+    """
+    if len(case.runs) == 1 and only(Saved, case.trace):
+        yield from same_course(case, "without checkpoints", callbacks=case.scenario.callbacks[:-1])
+
+
+@contract(
+    "state.failed-save-keeps-last",
+    needs=[Feature.LOAD, Hook.STATE_SAVE],
+    look_at="whether the old checkpoint goes before the new one is whole",
+)
+def a_failed_save_keeps_the_last(case: LoopCase) -> Iterator[Check]:
+    """A save that fails leaves the previous checkpoint whole.
+
+    A callback raises in a later state_save, with only one checkpoint kept. Then that one is loaded.
+    """
+    for run, writer, saved in _loads(case, after_failure=True):
+        got = run.end.error or "no checkpoint"
+        yield require(run.end, run.ready, f"the earlier checkpoint, whole; got {got}")
+        if run.ready and case.profile.offers(Hook.STATE_LOAD, "state"):
+            yield from _states_return(case, run, writer, saved)

@@ -1,0 +1,154 @@
+"""The fixed loop scenarios. They exercise each contract, and cross the features where real bugs sit."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from rl_conformance.generation.fitting import fit
+from rl_conformance.profile import Feature, Hook, Profile
+from rl_conformance.records import Real
+from rl_conformance.scenario.loop import Episode, LoopScenario, Run
+from rl_conformance.scenario.nodes import (
+    CheckpointNode,
+    EvaluationNode,
+    EveryNNode,
+    Failure,
+    ListNode,
+    LogKey,
+    Node,
+    ProbeNode,
+    Term,
+)
+
+A, B, C, D = (ProbeNode(name=name) for name in "ABCD")
+_MIXED = (Episode(length=2), Episode(length=3, truncated=True), Episode(length=1))
+
+
+def corpus(profile: Profile) -> Iterator[LoopScenario]:
+    """Each scenario, within the profile's limits. The caller drops those that it cannot run."""
+    for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _checkpoints):
+        yield from (fit(scenario, profile) for scenario in part(profile))
+
+
+def _loop(*callbacks: Node, budget: int = 4, then: str = "", **settings: Any) -> LoopScenario:
+    """`then` gives the later runs, as in "continue 4, restart 2"."""
+    later = (part.split() for part in then.split(",") if part)
+    runs = (Run(budget=budget), *(Run(mode=mode, budget=int(more)) for mode, more in later))  # type: ignore[arg-type]
+    return LoopScenario(callbacks=callbacks, runs=runs, **settings)
+
+
+def _list(*children: Node) -> ListNode:
+    return ListNode(children=children)
+
+
+def _listening(profile: Profile) -> Iterator[LoopScenario]:
+    yield _loop(A, budget=0)
+    yield _loop(A, budget=7, envs=2, episodes=_MIXED, seed=1)
+    yield _loop(A, B, C, budget=9, envs=3, rollout=1, groups=2, updates=2, episodes=_MIXED)
+    yield _loop(_list(A, _list(B, _list(C))), D)
+    yield _loop(A, budget=7, rollout=3, episodes=(Episode(length=3, truncated=True), Episode(length=2)))
+    yield _loop(A, budget=6, warmup=4, updates=2)
+    yield _loop(A, budget=8, envs=2, frame_skip=2)
+    yield _loop(A, budget=3, then="continue 2")
+    yield _loop(A, budget=4, envs=2, rollout=1, then="restart 4")
+    yield _loop(ProbeNode(name="A", go_on_value="none"), B)
+
+
+def _stopping(profile: Profile) -> Iterator[LoopScenario]:
+    def stopper(name: str = "A", at: int = 1, **script: Any) -> ProbeNode:
+        return ProbeNode(name=name, stop_at=at, **script)
+
+    # Enough budget to leave some after the first stop, whatever the hook and the latency.
+    room = 8 + profile.dialect.stop_steps
+    yield _loop(stopper(), budget=room)
+    yield _loop(stopper(at=2), budget=2)
+    yield _loop(stopper(at=3), budget=4 * room, envs=2)
+    yield _loop(stopper(), B, budget=room)
+    yield _loop(A, stopper("B", at=2), C, budget=2 * room, envs=2)
+    yield _loop(_list(_list(stopper(), B), C), D, budget=room)
+    yield from (_loop(stopper(stop_value=value), budget=room) for value in ("numpy", "torch", "none"))
+    yield _loop(stopper(), budget=2 if profile.dialect.stop_hook == "step" else room, then="continue 4")
+    yield _loop(stopper(), B, budget=room, then="restart 4")
+
+
+def _raising(profile: Profile) -> Iterator[LoopScenario]:
+    for hook in (Hook.STEP, Hook.EPISODE_END, Hook.ROLLOUT_END, Hook.TRAIN_STEP, Hook.TRAINING_END):
+        yield _loop(ProbeNode(name="A", failure=Failure(hook=hook)))
+    first = next(
+        (hook for hook in list(Hook)[2:] if hook in profile.hooks), next(iter(profile.hooks), Hook.STEP)
+    )
+    yield _loop(ProbeNode(name="A", failure=Failure(hook=first)))
+    yield _loop(_list(A, ProbeNode(name="B", failure=Failure(hook=Hook.STEP, at=2))), C)
+
+
+def _losses(profile: Profile) -> Iterator[LoopScenario]:
+    def giver(name: str, key: str, value: float = 1.0, slope: float = 0.0, **script: Any) -> ProbeNode:
+        return ProbeNode(name=name, terms=(Term(key=key, value=Real(value), slope=slope),), **script)
+
+    odd = (Term(key="note_nan", value=Real(math.nan)), Term(key="note_inf", value=Real(math.inf)))
+    yield _loop(giver("A", "note_a"), updates=4, budget=2)
+    yield _loop(giver("A", "note_a"), giver("B", "note_b", 0), ProbeNode(name="C", terms=odd), updates=2)
+    yield _loop(A, giver("B", "note_b"), C, giver("D", "note_d", 5), budget=2)
+    yield _loop(giver("A", "note_a", terms_when="odd"), updates=3)
+    yield _loop(giver("A", "note_a"), giver("B", "note_a", 10), giver("C", "note_a", 100), budget=2)
+    yield _loop(
+        _list(giver("A", "note_a"), _list(B, giver("C", "note_c", 3))), giver("D", "note_d", 5), budget=2
+    )
+    yield _loop(_list(_list(giver("A", "note_a")), giver("B", "note_a", 10)), budget=2)
+    yield _loop(giver("A", "loss_a", slope=0.5), giver("B", "loss_b", 2, slope=2.0))
+    yield _loop(giver("A", "loss_a", slope=0.5), budget=2)
+    reuser, picky = giver("A", "note_a", reuses_terms=True), giver("B", "note_b", 2, terms_when="first_group")
+    yield _loop(reuser, picky, envs=2, groups=2, budget=8)
+    yield from (_loop(giver("A", key, 1234.5), budget=2) for key in profile.own_terms[:1])
+
+
+def _triggers(profile: Profile) -> Iterator[LoopScenario]:
+    def every(period: int, child: Node) -> EveryNNode:
+        return EveryNNode(name="T", period=period, child=child)
+
+    yield _loop(every(3, A), budget=6)
+    yield _loop(every(5, _list(A, B)), C, budget=20, envs=2, rollout=5)
+    yield _loop(_list(every(4, _list(_list(A))), B), budget=12, envs=3)
+    yield _loop(every(3, A), budget=4, then="continue 4")
+    yield _loop(every(3, A), budget=4, then="restart 4")
+    yield _loop(every(2, ProbeNode(name="A", stop_at=1)), B, budget=8 + profile.dialect.stop_steps)
+
+
+def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
+    def evaluation(period: int = 2, **settings: Any) -> EvaluationNode:
+        return EvaluationNode(period=period, **settings)
+
+    def with_children(on_best: Node, after: Node, period: int = 2, **settings: Any) -> EvaluationNode:
+        slots = {"on_best": (Feature.ON_BEST, on_best), "after": (Feature.AFTER_EVALUATION, after)}
+        children = {slot: child for slot, (feature, child) in slots.items() if feature in profile.features}
+        return evaluation(period, **children, **settings)
+
+    keys = (LogKey(key="height", out_key="altitude"), LogKey(key="solved"))
+    stopper, room = ProbeNode(name="A", stop_at=1), 8 + profile.dialect.stop_steps
+    yield _loop(evaluation(), A)
+    yield _loop(
+        A, evaluation(5, amount=3, lengths=(2, 3), levels=(1, 3)), budget=16, envs=2, rollout=4, seed=2
+    )
+    yield _loop(evaluation(4, lengths=(2, 5)), A, envs=2, groups=2)
+    yield _loop(evaluation(3), A, budget=4, then="continue 2, restart 4")
+    yield _loop(evaluation(unit="frames", amount=3), A)
+    yield _loop(evaluation(frame_skip=2), A, budget=2)
+    yield _loop(evaluation(log_keys=keys, lengths=(3,)), A)
+    yield _loop(evaluation(suffix="best"), A)
+    yield _loop(evaluation(fail_at=2), A)
+    if {Feature.ON_BEST, Feature.AFTER_EVALUATION} & profile.features:
+        yield _loop(with_children(A, _list(B), 1, levels=(2, 2, 1, 3)))
+        yield _loop(with_children(_list(A), B), budget=2)
+        yield _loop(with_children(_list(_list(A)), _list(_list(B))), budget=2)
+        yield _loop(with_children(stopper, B), budget=room)
+        yield _loop(with_children(B, stopper), budget=room)
+
+
+def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
+    fails = ProbeNode(name="A", failure=Failure(hook=Hook.STATE_SAVE, at=2))
+    yield _loop(A, CheckpointNode(period=4), budget=12, envs=2, rollout=1)
+    yield _loop(A, CheckpointNode(period=4), budget=6, then="load 4")
+    yield _loop(A, B, CheckpointNode(period=2), budget=4, then="load 2")
+    yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")
+    yield _loop(EvaluationNode(period=6), A, CheckpointNode(period=4), then="load 4")
+    yield _loop(fails, CheckpointNode(period=2), budget=12, then="load 2")

@@ -1,0 +1,108 @@
+"""Gathering the results of a session, and ending it with a summary, reports and an exit code."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from rl_conformance import reports
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.errors import InputError
+from rl_conformance.naming import ROOT
+from rl_conformance.plugin.nodes import VerdictItem
+from rl_conformance.plugin.request import Request
+from rl_conformance.records import from_plain, to_plain
+from rl_conformance.reports.report import Report
+from rl_conformance.reports.summary import summary
+from rl_conformance.results import Result, TargetInfo
+
+_ORDER = {contract_id: position for position, contract_id in enumerate(CONTRACTS)}
+
+
+class Outcome:
+    """Results ride on pytest's reports as plain data, so that they also reach an xdist controller."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._described: set[str] = set()
+        self._targets: dict[str, TargetInfo] = {}
+        self._results: list[Result] = []
+        self._ran = False
+        self._problems: list[str] = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Attach the item's result, and its target's description the first time."""
+        report = yield
+        if isinstance(item, VerdictItem) and call.when == "call":
+            carried: dict[str, Any] = {"result": item.result and to_plain(item.result)}
+            if item.info and item.info.target not in self._described:
+                self._described.add(item.info.target)
+                carried["target"] = to_plain(item.info)
+            vars(report)["rl_conformance"] = carried
+            if isinstance(report.longrepr, tuple):  # a skip would otherwise point into our source
+                report.longrepr = (ROOT, 0, report.longrepr[2])
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Take what the report carries."""
+        if (carried := getattr(report, "rl_conformance", None)) is not None:
+            self._ran = True
+            if "target" in carried:
+                info = from_plain(carried["target"], TargetInfo)
+                self._targets[info.target] = info
+            if carried["result"]:
+                self._results.append(from_plain(carried["result"], Result))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Write the reports, and let no run pass that checked nothing."""
+        option = session.config.option
+        if (
+            hasattr(session.config, "workerinput")
+            or option.collectonly
+            or getattr(option, "setuponly", False)
+        ):
+            return
+        checked = any(result.status != "unsupported" for result in self._results)
+        if not checked and (self._ran or self._request.typed) and session.exitstatus == pytest.ExitCode.OK:
+            self._problems.append(
+                "No contract was checked, so this run shows nothing. Run with -rs to see why."
+            )
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+        for path in self._request.reports if self._ran else ():
+            try:
+                reports.write(self._report(), path)
+            except InputError as error:
+                self._problems.append(str(error))
+                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """Print the tables and the findings."""
+        if self._results or self._problems:
+            terminalreporter.section(ROOT)
+            width = terminalreporter._tw.fullwidth
+            for line in (
+                *summary(self._report(), width, in_full=terminalreporter.verbosity > 0),
+                *self._problems,
+            ):
+                terminalreporter.line(line)
+
+    def _report(self) -> Report:
+        request = self._request
+        targets = tuple(self._targets[name] for name in request.targets if name in self._targets)
+        variants = {(t.target, profile.name): n for t in targets for n, profile in enumerate(t.variants)}
+
+        def position(result: Result) -> tuple[int, ...]:
+            variant = variants.get((result.target, result.variant), 0)
+            return request.targets.index(result.target), variant, _ORDER.get(result.contract, 0)
+
+        return Report(
+            depth=request.settings.depth,
+            seed=request.settings.seed,
+            strict=request.strict,
+            targets=targets,
+            results=tuple(sorted(self._results, key=position)),
+        )
