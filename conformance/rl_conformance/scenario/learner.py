@@ -23,7 +23,7 @@ _POLICIES = {
 
 def setting_value(name: Setting, step: int) -> float:
     """What a step sets a setting to. No two are alike, and each suits a learning rate or a discount."""
-    return (step + 1) / 1024 + (0.5 if name == "discount" else 0.0)
+    return (step + (901 if name == "discount" else 1)) / 1000
 
 
 class BaseStep(Record, frozen=True, kw_only=True, tag_field="type"):
