@@ -32,7 +32,7 @@ def plan(arguments: argparse.Namespace) -> Starter:
             ["pytest", f"--rl-conformance=exec:{run}", "--rl-depth=quick", "-x"],
         ],
         advice=(
-            "This needs the .NET SDK, version 8 or later. pytest rebuilds the project each time, and stops at\n"
+            "This needs the .NET SDK 8 or later. pytest rebuilds the project each time, and stops at\n"
             "the first contract to work on. Each family of contracts has a file with TODOs; start with\n"
             f"{folder / _PORT / 'Callbacks' / 'Ordering.cs'}. The tutorial is docs/porting-dotnet.md."
         ),

@@ -44,7 +44,10 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     public virtual TCallback? Evaluation(Rig rig, EvaluationNode node, TCallback? onBest, TCallback? after) =>
         throw Unwritten(nameof(Evaluation));
 
-    /// <summary>The framework's checkpoint callback, writing in <see cref="Rig.Folder"/>. For <see cref="Feature.Checkpoints"/>.</summary>
+    /// <summary>
+    /// The framework's checkpoint callback, writing in <see cref="Rig.Folder"/>. For
+    /// <see cref="Feature.Checkpoints"/>.
+    /// </summary>
     /// <returns>Null where checkpoints are a setting of the trainer: keep the node for <see cref="Build"/>.</returns>
     public virtual TCallback? Checkpoint(Rig rig, CheckpointNode node) => throw Unwritten(nameof(Checkpoint));
 

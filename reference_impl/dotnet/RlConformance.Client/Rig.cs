@@ -38,7 +38,9 @@ public sealed class Rig
 
     /// <summary>Call this as a group's optimizer is about to step. For <see cref="Feature.Updates"/>.</summary>
     /// <param name="group">The group; null where there is only one.</param>
-    /// <param name="gradient">The mean, over one parameter, of its unclipped gradient. For <see cref="Feature.Gradients"/>.</param>
+    /// <param name="gradient">
+    /// The mean, over one parameter, of its unclipped gradient. For <see cref="Feature.Gradients"/>.
+    /// </param>
     public void NoteUpdate(string? group = null, double? gradient = null) =>
         _stage.Note(new { type = "update", group = group ?? Scenario.GroupNames[0], gradient });
 

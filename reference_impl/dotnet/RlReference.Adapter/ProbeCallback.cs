@@ -21,7 +21,8 @@ internal sealed class ProbeCallback(Probe probe, Func<Trainer?> running, Func<Vo
         Hook.EpisodeEnd, See() with { Env = episode.Env, EpisodeLength = episode.Length, EpisodeReturn = episode.Return });
 
     public override void OnRolloutEnd(IReadOnlyList<Transition> batch) => probe.Hear(
-        Hook.RolloutEnd, See() with { Batch = Entries(batch), Memory = Entries(Trainer.Learners.SelectMany(learner => learner.Memory)) });
+        Hook.RolloutEnd,
+        See() with { Batch = Entries(batch), Memory = Entries(Trainer.Learners.SelectMany(learner => learner.Memory)) });
 
     public override IReadOnlyDictionary<string, LossTerm>? OnTrainStep(string group, IReadOnlyList<Transition> minibatch) =>
         probe.HearTrainStep(

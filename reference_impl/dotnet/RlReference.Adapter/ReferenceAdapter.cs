@@ -130,7 +130,8 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
 
     protected virtual Trainer NewTrainer(IEnumerable<IEnvironment> envs, TrainerOptions options) => new(envs, options);
 
-    protected virtual Evaluator NewEvaluator(IEnvironment env, long interval, EvaluatorOptions options) => new(env, interval, options);
+    protected virtual Evaluator NewEvaluator(IEnvironment env, long interval, EvaluatorOptions options) =>
+        new(env, interval, options);
 
     protected virtual Checkpointer NewCheckpointer(string folder, long interval) => new(folder, interval, keep: 1);
 }

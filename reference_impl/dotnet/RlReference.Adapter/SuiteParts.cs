@@ -22,7 +22,8 @@ internal sealed class SuiteEnv(WitnessEnv env) : IEnvironment
 internal sealed class SuiteSink(Rig rig) : ITrainingLogger, IRecording
 {
     public void Record(long timesteps, IReadOnlyDictionary<string, double> values) => rig.NoteReport(
-        values.ToDictionary(entry => entry.Key == Evaluation.MeanRewardKey ? "score" : entry.Key, entry => entry.Value), timesteps);
+        values.ToDictionary(entry => entry.Key == Evaluation.MeanRewardKey ? "score" : entry.Key, entry => entry.Value),
+        timesteps);
 
     public void Warn(string message) => Console.Error.WriteLine(message);
 

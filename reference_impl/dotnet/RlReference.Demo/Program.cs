@@ -2,7 +2,8 @@ using System.Globalization;
 using RlReference;
 using RlReference.Demo;
 
-const string Usage = "Learns the shortest way along a cliff.\nusage: RlReference.Demo [--seed N] [--budget N] [--load FILE] [--save FILE]";
+const string Usage = "Learns the shortest way along a cliff.\n"
+    + "usage: RlReference.Demo [--seed N] [--budget N] [--load FILE] [--save FILE]";
 
 Dictionary<string, string?> options = new() { ["--seed"] = "0", ["--budget"] = "10000", ["--load"] = null, ["--save"] = null };
 var understood = args.Length % 2 == 0 && args.Chunk(2).All(pair => options.ContainsKey(pair[0]) && pair[1] != "");
@@ -26,7 +27,9 @@ Console.CancelKeyPress += (_, press) =>
 
 var trainer = new Trainer([new CliffWalk()], new TrainerOptions { Seed = seed, Logger = new TextLogger(Console.Out) });
 var evaluator = new Evaluator(
-    new CliffWalk(), interval: 200, new EvaluatorOptions { Episodes = 1, AfterEvaluation = new StopOnReturn(CliffWalk.BestReturn) });
+    new CliffWalk(),
+    interval: 200,
+    new EvaluatorOptions { Episodes = 1, AfterEvaluation = new StopOnReturn(CliffWalk.BestReturn) });
 try
 {
     if (options["--load"] is { } source)

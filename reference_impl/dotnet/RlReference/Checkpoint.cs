@@ -36,7 +36,8 @@ public sealed record Checkpoint
                 && root.TryGetProperty("format", out var format)
                 && format.GetRawText() != $"{CurrentFormat}")
             {
-                throw new InvalidDataException($"{path} is not in checkpoint format {CurrentFormat}. Use the version that wrote it.");
+                throw new InvalidDataException(
+                    $"{path} is not in checkpoint format {CurrentFormat}. Use the version that wrote it.");
             }
 
             return document.Deserialize<Checkpoint>(Json) is { Learners: not null, Callbacks: not null } checkpoint

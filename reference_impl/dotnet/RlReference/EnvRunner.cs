@@ -26,7 +26,8 @@ internal sealed class EnvRunner(IEnvironment env, int index)
         var before = Observe();
         _observation = null; // If the env throws we do not know where it is, so it starts afresh.
         var result = env.Step(action);
-        var step = new Transition(index, before, action, result.Reward, [.. result.Observation], result.Terminated, result.Truncated);
+        var step = new Transition(
+            index, before, action, result.Reward, [.. result.Observation], result.Terminated, result.Truncated);
         (_return, _length) = (_return + step.Reward, _length + 1);
         if (step.Done)
         {

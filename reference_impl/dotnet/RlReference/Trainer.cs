@@ -14,7 +14,10 @@ public enum RunOutcome
     Cancelled,
 }
 
-/// <summary>Collects rollouts, trains each group's policy on them, and tells callbacks. Start reading at <see cref="Learn"/>.</summary>
+/// <summary>
+/// Collects rollouts, trains each group's policy on them, and tells callbacks. Start reading at
+/// <see cref="Learn"/>.
+/// </summary>
 public class Trainer
 {
     private readonly EnvRunner[] _runners;
@@ -117,7 +120,8 @@ public class Trainer
             || !Learners.All(learner => learner.Fits(checkpoint.Learners.GetValueOrDefault(learner.Group))))
         {
             throw new InvalidDataException(
-                "The checkpoint has other groups, observations or actions than this trainer. Build the trainer as it was built then.");
+                "The checkpoint has other groups, observations or actions than this trainer. "
+                + "Build the trainer as it was built then.");
         }
 
         foreach (var learner in Learners)
@@ -198,7 +202,9 @@ public class Trainer
         }
     }
 
-    /// <summary>Whatever happens after training start, training end follows. Only the first exception reaches the caller.</summary>
+    /// <summary>
+    /// Whatever happens after training start, training end follows. Only the first exception reaches the caller.
+    /// </summary>
     private RunOutcome RunEnclosed(CancellationToken cancellation)
     {
         List<Exception> errors = [];

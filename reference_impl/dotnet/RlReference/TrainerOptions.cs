@@ -43,8 +43,10 @@ public sealed record TrainerOptions
         Require(Discount is >= 0 and <= 1 && Exploration is >= 0 and <= 1, "Discount and Exploration must lie between 0 and 1.");
         Require(Groups.Count > 0 && Groups.Distinct().Count() == Groups.Count, "Groups must hold one name or more, each once.");
         Require(envs.Count >= Groups.Count, "Each group needs an env.");
-        Require(envs.Distinct(ReferenceEqualityComparer.Instance).Count() == envs.Count, "One env is listed twice. Make a second instance.");
-        Require(envs.DistinctBy(env => (env.ObservationSize, env.ActionCount)).Count() == 1, "All envs must have the same observations and actions.");
+        Require(envs.Distinct(ReferenceEqualityComparer.Instance).Count() == envs.Count,
+            "One env is listed twice. Make a second instance.");
+        Require(envs.DistinctBy(env => (env.ObservationSize, env.ActionCount)).Count() == 1,
+            "All envs must have the same observations and actions.");
     }
 
     private static void Require(bool holds, string message)

@@ -66,7 +66,8 @@ internal sealed class PortAdapter : Adapter<Trainer, Callback>
     public override Trainer Build(Rig rig, IReadOnlyList<Callback> callbacks)
     {
         var scenario = rig.Scenario;
-        var trainer = new Trainer([.. rig.Envs().Select(env => new SuiteEnv(env))], scenario.Rollout, scenario.Updates, scenario.Seed)
+        IEnvironment[] envs = [.. rig.Envs().Select(env => new SuiteEnv(env))];
+        var trainer = new Trainer(envs, scenario.Rollout, scenario.Updates, scenario.Seed)
         {
             LogScore = (score, timesteps) => rig.NoteReport(new Dictionary<string, double> { ["score"] = score }, timesteps),
         };

@@ -64,7 +64,8 @@ internal sealed class ProbeCallback(Probe probe, Func<Trainer?> running) : Callb
         };
     }
 
-    private static Dictionary<string, double> Values(Terms terms) => terms.ToDictionary(term => term.Key, term => term.Value.Value);
+    private static Dictionary<string, double> Values(Terms terms) =>
+        terms.ToDictionary(term => term.Key, term => term.Value.Value);
 
     private static IEnumerable<BatchEntry> Entries(IEnumerable<Transition> batch) =>
         batch.Select(step => new BatchEntry(step.Observation, step.Next));

@@ -25,7 +25,10 @@ public abstract class Callback
     /// <summary>Step hooks so far, over all runs, this one included. For a trigger's child: its firings.</summary>
     public long Calls { get; internal set; }
 
-    /// <summary>The callbacks directly below this one. The trainer sends them the hooks that enclose a run, and the state hooks.</summary>
+    /// <summary>
+    /// The callbacks directly below this one. The trainer sends them the hooks that enclose a run, and the state
+    /// hooks.
+    /// </summary>
     public virtual IEnumerable<Callback> Children => [];
 
     /// <summary>Joins a run, with all callbacks below. The trainer calls this before any hook.</summary>

@@ -17,14 +17,16 @@ public sealed class Adam
     private long _steps;
 
     internal Adam(double[] weights, double learningRate) =>
-        (_weights, _learningRate, _mean, _meanSquare) = (weights, learningRate, new double[weights.Length], new double[weights.Length]);
+        (_weights, _learningRate, _mean, _meanSquare) =
+            (weights, learningRate, new double[weights.Length], new double[weights.Length]);
 
     /// <summary>Raised with the gradient, just before the weights change.</summary>
     public event Action<IReadOnlyList<double>>? Stepping;
 
     public AdamState Capture() => new(_steps, [.. _mean], [.. _meanSquare]);
 
-    internal void Restore(AdamState state) => (_steps, _mean, _meanSquare) = (state.Steps, [.. state.Mean], [.. state.MeanSquare]);
+    internal void Restore(AdamState state) =>
+        (_steps, _mean, _meanSquare) = (state.Steps, [.. state.Mean], [.. state.MeanSquare]);
 
     internal void Step(double[] gradient)
     {

@@ -11,7 +11,8 @@ public sealed class LinearPolicy
     internal LinearPolicy(int observationSize, int actionCount, double exploration, SplitMix random)
     {
         (ObservationSize, ActionCount, _exploration, _random) = (observationSize, actionCount, exploration, random);
-        Parameters = [.. Enumerable.Range(0, observationSize * actionCount).Select(_ => InitialScale * (random.NextDouble() - 0.5))];
+        Parameters =
+            [.. Enumerable.Range(0, observationSize * actionCount).Select(_ => InitialScale * (random.NextDouble() - 0.5))];
     }
 
     public int ObservationSize { get; }

@@ -54,7 +54,8 @@ internal static class Losses
             if (gradient.Count != weights || !gradient.All(double.IsFinite))
             {
                 throw new InvalidOperationException(
-                    $"The gradient of the loss term \"{key}\" must be {weights} finite numbers. To report the term only, give it none.");
+                    $"The gradient of the loss term \"{key}\" must be {weights} finite numbers. "
+                    + "To report the term only, give it none.");
             }
 
             for (var i = 0; i < weights; i++)

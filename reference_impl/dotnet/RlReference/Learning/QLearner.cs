@@ -52,7 +52,8 @@ public sealed class QLearner
         return new() { [LossKey] = new LossTerm(loss, gradient) };
     }
 
-    internal void Update(IReadOnlyDictionary<string, LossTerm> terms) => Optimizer.Step(Losses.Gradient(terms, Policy.Weights.Count));
+    internal void Update(IReadOnlyDictionary<string, LossTerm> terms) =>
+        Optimizer.Step(Losses.Gradient(terms, Policy.Weights.Count));
 
     internal LearnerState Capture() =>
         new(Policy.ObservationSize, [.. Policy.Weights], Optimizer.Capture(), _random.State, [.. Memory]);

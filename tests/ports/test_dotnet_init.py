@@ -1,0 +1,72 @@
+"""`rl-conformance init dotnet`, as far as it needs no SDK."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from rl_conformance.cli import main
+from tests.support import REPOSITORY
+
+ORDERING = Path("port/Port/Callbacks/Ordering.cs")
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def test_the_client_is_the_one_in_the_repository():
+    assert main(["init", "dotnet", "port"]) == 0
+    originals = list((REPOSITORY / "reference_impl/dotnet/RlConformance.Client").glob("*.cs"))
+    copies = Path("port/RlConformance.Client").glob("*.cs")
+    assert originals
+    assert {p.name: p.read_text() for p in copies} == {p.name: p.read_text() for p in originals}
+
+
+def test_an_edited_file_stops_it_and_nothing_is_written(capsys):
+    main(["init", "dotnet", "port"])
+    ORDERING.write_text("// my work")
+    Path("port/Port/Program.cs").unlink()
+    before = files()
+    assert main(["init", "dotnet", "port"]) == 2
+    assert f"would overwrite {ORDERING}." in capsys.readouterr().err
+    assert files() == before
+
+
+def test_a_second_run_fills_gaps_and_keeps_a_file_saved_on_windows():
+    main(["init", "dotnet", "port"])
+    ORDERING.write_bytes(b"\xef\xbb\xbf" + ORDERING.read_bytes().replace(b"\n", b"\r\n"))
+    before = files()
+    Path("port/Port/Program.cs").unlink()
+    assert main(["init", "dotnet", "port"]) == 0
+    assert files() == before
+
+
+def test_it_does_not_write_through_a_dangling_link():
+    ORDERING.parent.mkdir(parents=True)
+    ORDERING.symlink_to(Path.cwd() / "elsewhere")
+    assert main(["init", "dotnet", "port"]) == 2
+    assert not files()
+
+
+def test_a_failure_halfway_leaves_nothing_behind(capsys):
+    Path("port").mkdir()
+    Path("port/RlConformance.Client").write_text("a file, where a folder is to go")
+    assert main(["init", "dotnet", "port"]) == 2
+    assert "a file is in the way" in capsys.readouterr().err
+    assert list(Path("port").iterdir()) == [Path("port/RlConformance.Client")]
+
+
+@pytest.mark.parametrize("folder", ["my port", "it's", "./-port", "@port", "."])
+def test_the_printed_commands_name_the_project(folder, capsys):
+    assert main(["init", "dotnet", folder]) == 0
+    build, judge = (shlex.split(line) for line in capsys.readouterr().out.splitlines() if line[:1] == " ")
+    run = shlex.split(judge[1].removeprefix("--rl-conformance=exec:"))
+    assert build[2] == run[3]
+    assert build[2][0] not in "-@"
+    assert Path(build[2], "Port.csproj").is_file()

@@ -1,0 +1,211 @@
+"""The C# reference and client. One build serves all of it."""
+
+import json
+import re
+import shlex
+import shutil
+from typing import get_args, get_type_hints
+
+import pytest
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Value
+from rl_conformance.scenario import saved
+from tests.ports.dotnet_support import LOOP_FAMILIES, WITHOUT_BUILD_OUTPUT, Workshop, family
+from tests.support import REPOSITORY
+
+ADAPTER = "reference_impl/dotnet/RlReference.Adapter"
+PEERS = ("dotnet", "tests/ports/dotnet/Peers/bin/Debug/net8.0/Peers.dll")
+DEMO = ("dotnet", "reference_impl/dotnet/RlReference.Demo/bin/Debug/net8.0/RlReference.Demo.dll")
+SAMPLE = REPOSITORY / "tests/samples/dotnet-checkpoint-1.json"
+GERMAN = {"LC_ALL": "de_DE.UTF-8", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
+# C# has no array that stands for false.
+UNSUPPORTED = {"abort.false-values"}
+FAULTS = {
+    "ReversedList": "ordering.registration-order",
+    "CountsVectorSteps": "counting.timesteps",
+    "RestartKeepsCount": "counting.restart",
+    "LastVoteWins": "abort.any-vote-wins",
+    "WrapsExceptions": "abort.exception-propagates",
+    "ShowsLate": "locals.fresh-at-step",
+    "MergesInPlace": "loss.inputs-untouched",
+    "DropsGradients": "loss.effect",
+    "Modulo": "triggers.cadence",
+    "ShortCircuits": "triggers.own-event",
+    "StaysInEvaluationMode": "evaluation.mode-restored",
+    "DropsLastEpisode": "evaluation.score",
+    "ForgetsTimesteps": "state.counters-resume",
+    "DeletesBeforeSaving": "state.failed-save-keeps-last",
+}
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    shop = Workshop(tmp_path_factory)
+    for folder in ("reference_impl/dotnet", "tests/ports/dotnet"):
+        shutil.copytree(REPOSITORY / folder, shop.folder / folder, ignore=WITHOUT_BUILD_OUTPUT)
+    shop.build("tests/ports/dotnet/Peers")
+    return shop
+
+
+def assert_conforms(outcome, variant):
+    assert outcome.code == 0, outcome.output
+    assert outcome.having(variant, "unsupported") == UNSUPPORTED
+    assert (
+        outcome.having(variant, "passed")
+        == {c for c in CONTRACTS if family(c) in LOOP_FAMILIES} - UNSUPPORTED
+    )
+
+
+def test_the_suite_runs_from_an_install_without_torch(shop):
+    assert "No module named 'torch'" in shop.run("python", "-c", "import torch").stderr
+    assert "dotnet-venv" in shop.run("python", "-c", "import rl_conformance as m; print(m.__file__)").stdout
+
+
+def test_the_reference_conforms_through_dotnet_run(shop):
+    outcome = shop.judge(["dotnet", "run", "--project", ADAPTER, "--disable-build-servers"], "--rl-strict")
+    assert_conforms(outcome, "QLearning")
+    assert_conforms(outcome, "Cancellation")
+
+
+def test_the_reference_conforms_in_german(shop):
+    outcome = shop.judge([*PEERS, "culture"], "--rl-strict", "--rl-depth=quick", **GERMAN)
+    assert "de-DE 1,5" in outcome.output, "the German culture was not in force"
+    assert_conforms(outcome, "QLearning")
+
+
+def test_the_library_depends_on_nothing(shop):
+    assets = json.loads(
+        (shop.folder / "reference_impl/dotnet/RlReference/obj/project.assets.json").read_text()
+    )
+    assert assets["libraries"] == {}
+
+
+@pytest.fixture(scope="module")
+def faults(shop):
+    target = f"exec:{' '.join(PEERS)} faults"
+    nodes = [f"rl-conformance::{target}::{variant}::{contract}" for variant, contract in FAULTS.items()]
+    return shop.judge([*PEERS, "faults"], "--rl-strict", "--rl-depth=quick", *nodes)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_seeded_fault_is_caught_and_shrunk(faults, fault):
+    result = faults.result(fault, FAULTS[fault])
+    assert result["status"] in ("failed", "advice"), faults.output
+    smallest = saved.from_json(json.dumps(result["evidence"]["scenario"]).encode())
+    assert (smallest.rollout, smallest.updates, smallest.groups) == (1, 1, 1)
+    assert smallest.envs == {"CountsVectorSteps": 2, "Modulo": 3}.get(fault, 1)
+    assert sum(run.budget for run in smallest.runs) <= 2
+    assert len(smallest.probes) <= 2
+    assert re.search(r"(Trainer|Faults)\.cs:\d+", result["message"])
+
+
+def test_a_failure_replays(shop, faults):
+    replayed = shop.report(shlex.split(faults.result("Modulo", "triggers.cadence")["evidence"]["replay"]))
+    assert replayed.statuses("Modulo") == {"triggers.cadence": "failed"}
+
+
+@pytest.fixture(scope="module")
+def episodic(shop):
+    return shop.judge([*PEERS, "episodic"], "--rl-strict", "--rl-depth=quick")
+
+
+def test_two_episode_events_and_a_token_get_real_verdicts(episodic):
+    assert set(episodic.statuses("Sound").values()) == {"passed", "unsupported"}, episodic.output
+    assert episodic.having("Sound", "passed") >= {
+        "ordering.episodes-bracketed",
+        "ordering.registration-order",
+        "counting.episodes",
+        "counting.budget",
+        "abort.stops",
+        "abort.not-sticky",
+        "abort.exception-propagates",
+    }
+    assert "step hook" in episodic.result("Sound", "counting.step-per-env-step")["message"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "contract"), [("IgnoresToken", "abort.stops"), ("MissesTruncation", "counting.episodes")]
+)
+def test_faults_are_caught_on_that_subset(episodic, fault, contract):
+    assert contract in episodic.having(fault, "failed")
+    assert not episodic.having(fault, "error")
+
+
+def test_a_port_may_use_the_console(shop):
+    outcome = shop.judge([*PEERS, "noisy"], "--rl-depth=quick", "-k", "ordering")
+    assert outcome.code == 0, outcome.output
+
+
+def test_a_declared_feature_without_its_method_is_one_clear_error(shop):
+    outcome = shop.judge([*PEERS, "unwritten"], "--rl-depth=quick")
+    (contract,) = outcome.having("DeclaresLists", "error")
+    assert "does not override WrapList" in outcome.result("DeclaresLists", contract)["message"]
+
+
+def test_the_clients_names_are_the_suites(shop):
+    names = {kind: set(values) for kind, values in json.loads(shop.run(*PEERS, "names").stdout).items()}
+    assert names["Hook"] == {hook.value for hook in Hook}
+    assert names["Value"] == set(get_args(Value))
+    not_in_the_client = {Feature.ARRAY_BOOLEANS, Feature.LEARNER, Feature.EVENTS}
+    assert names["Feature"] == {feature.value for feature in set(Feature) - not_in_the_client}
+    choices = get_type_hints(Dialect) | get_type_hints(Cadence)
+    for field in choices.keys() - {"stop_hook", "none_means", "delivery"}:
+        if wanted := set(get_args(choices[field])):
+            assert wanted in names.values(), field
+
+
+def returns(output):
+    return [float(value) for value in re.findall(r"mean_return=(\S+)", output)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_demo_learns_the_shortest_way(shop, seed):
+    output = shop.run(*DEMO, "--seed", seed).stdout
+    assert returns(output)[0] <= -100
+    assert returns(output)[-1] == -13
+    assert output.endswith("Found the shortest way.\n")
+
+
+def test_a_checkpoint_saved_in_german_carries_what_was_learned(shop, tmp_path):
+    shop.run(*DEMO, "--save", tmp_path / "learned.json", **GERMAN)
+    assert returns(shop.run(*DEMO, "--load", tmp_path / "learned.json").stdout) == [-13]
+
+
+def test_format_1_still_loads(shop):
+    assert shop.run(*DEMO, "--load", SAMPLE, "--budget", 196).stdout.startswith("timesteps=200 ")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:100], "is damaged"),
+        (lambda text: "[]", "is damaged"),
+        (lambda text: text.replace('"format":1', '"format":2'), "not in checkpoint format 1"),
+        (lambda text: text.replace('"agent"', '"other"'), "other groups"),
+        (lambda text: re.sub(r'"weights":\[.*?\]', '"weights":null', text), "other groups"),
+    ],
+)
+def test_a_bad_checkpoint_gets_a_plain_error(shop, tmp_path, damage, message):
+    (path := tmp_path / "bad.json").write_text(damage(SAMPLE.read_text()))
+    ran = shop.run(*DEMO, "--load", path)
+    assert (ran.returncode, ran.stdout, len(ran.stderr.splitlines())) == (1, "", 1)
+    assert message in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("check", "printed"),
+    [
+        ("cancelled-before", "Cancelled at 0"),
+        ("cancelled-in-update", "Cancelled after 1 update"),
+        ("listed-twice", "ArgumentException: The same OnEachStep is listed twice"),
+        ("reentered", "InvalidOperationException: This trainer is running."),
+        ("shared-env", "InvalidOperationException: The Evaluator's env is one of the training envs."),
+        ("broken-gradient", 'InvalidOperationException: The gradient of the loss term "penalty"'),
+        ("unclaimed-state", "warning: The checkpoint holds state for OnEachStep#1"),
+        ("keeps-newest", "checkpoint-12.json checkpoint-16.json\n"),
+        ("memory-is-bounded", "6 7 8\n"),
+    ],
+)
+def test_the_library_beyond_the_contracts(shop, tmp_path, check, printed):
+    assert shop.run(*PEERS, check, tmp_path).stdout.startswith(printed)
