@@ -146,12 +146,17 @@ class SB3Adapter(Adapter):
         weights = [weight for name, weight in model.policy.named_parameters() if "target" not in name]
         rig.watch_weights(lambda: weights)
         if rig.scenario.evaluation:
-            rig.watch_mode(
-                lambda: getattr(model.policy, "actor", getattr(model.policy, "q_net", model.policy)).training
-            )
+            # The off-policy algorithms set the mode of the network that acts, not that of the whole policy.
+            acting = _part(model.policy, "actor", "q_net", "quantile_net")
+            rig.watch_mode(lambda: acting.training)
         if rig.scenario.checkpoint and Feature.OPTIMIZER_STATE in self.profile.features:
-            rig.watch_optimizer(getattr(model.policy, "critic", model.policy).optimizer)
+            rig.watch_optimizer(_part(model.policy, "critic" if self._off_policy else "").optimizer)
         return model
+
+
+def _part(policy: Any, *names: str) -> Any:
+    """The first of these networks that the policy has; else the policy itself."""
+    return next((part for name in names if (part := getattr(policy, name, None)) is not None), policy)
 
 
 def _parameters(algorithm: type) -> set[str]:

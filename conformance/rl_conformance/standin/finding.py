@@ -25,9 +25,11 @@ ENTRY_POINTS = "rl_conformance.adapters"
 # Import name -> the module with its `variants()` and `adapt(cls)`, and how to get the framework.
 # A framework that builds on another comes before it.
 BUNDLED = {
-    "rl_reference": ("reference", "install the extra: pip install 'pytest-rl-conformance[reference]'."),
+    "rl_reference": ("reference", "pip install torch tqdm, which are this project's extra `reference`."),
     "sb3_contrib": ("sb3_contrib", "pip install sb3-contrib."),
     "stable_baselines3": ("sb3", "pip install stable-baselines3."),
+    "benchmarl": ("benchmarl", "pip install benchmarl."),
+    "torchrl": ("torchrl", "pip install torchrl."),
     "malib": (
         "malib",
         "put the source tree of sjtu-marl/malib on PYTHONPATH. The PyPI package is unrelated.",
