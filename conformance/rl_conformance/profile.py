@@ -34,6 +34,7 @@ class Feature(Name):
     RESTART = "restart"  # a second run counts from 0
     WARMUP = "warmup"  # steps can be taken before learning starts
     FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
+    OPTIONS = "options"  # the adapter can switch on less usual options of the algorithm
     ARRAY_BOOLEANS = "array_booleans"  # a hook can return NumPy's or torch's false; set for Python targets
     WEIGHTS = "weights"  # the witness hears when weights change
     UPDATES = "updates"  # the witness hears of each update

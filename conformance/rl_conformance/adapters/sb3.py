@@ -59,22 +59,23 @@ class SB3Adapter(Adapter):
 
     Args:
         algorithm: The class.
+        continuous: Give it continuous actions, though its base also takes discrete ones.
         **arguments: More arguments for its constructor. They replace ours of the same name.
     """
 
     evaluation_class: type[native.EvalCallback] = native.EvalCallback
 
-    def __init__(self, algorithm: type[BaseAlgorithm], **arguments: Any) -> None:
+    def __init__(self, algorithm: type[BaseAlgorithm], *, continuous: bool = False, **arguments: Any) -> None:
         self.algorithm = algorithm
         self._arguments = arguments
         self._made: list[ProbeCallback] = []
         self._off_policy = issubclass(algorithm, OffPolicyAlgorithm)
-        self.continuous = self._off_policy and not issubclass(algorithm, sb3.DQN)
+        self.continuous = continuous or (self._off_policy and not issubclass(algorithm, sb3.DQN))
         base = next((cls for cls in algorithm.__mro__ if cls in ALGORITHMS), algorithm)
         self.profile = Profile(
             name=algorithm.__name__,
             hooks=offered_values(self._off_policy),
-            features=FEATURES | ({Feature.WARMUP} if self._off_policy else set()),
+            features=FEATURES | ({Feature.WARMUP, Feature.OPTIONS} if self._off_policy else set()),
             dialect=DIALECT,
             # Advantages are normalised over the batch, which needs two of them.
             limits=Limits(min_rollout=1 if self._off_policy else 2),
@@ -91,6 +92,8 @@ class SB3Adapter(Adapter):
         }
         if self._off_policy:
             schedule = {"train_freq": scenario.rollout, "gradient_steps": scenario.updates}
+            if scenario.options:  # one update for each transition
+                schedule["gradient_steps"] = -1
             return (
                 common | schedule | {"learning_starts": scenario.warmup, "batch_size": 4, "buffer_size": 1024}
             )

@@ -46,13 +46,13 @@ class ContribAdapter(SB3Adapter):
                     Hook.SETUP: CONTEXT,
                     Hook.STEP: COUNTERS | {"parent"},
                 },
-                features=self.profile.features - {Feature.OPTIMIZER_STATE},
+                features=self.profile.features - {Feature.OPTIMIZER_STATE} | {Feature.OPTIONS},
                 dialect=replace(self.profile.dialect, rollouts="variable"),
                 limits=Limits(),
             )
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
-        episodes = {"n_eval_episodes": scenario.updates} if self._base == "ARS" else {}
+        episodes = {"n_eval_episodes": 2} if self._base == "ARS" and scenario.options else {}
         return super().settings(scenario) | _POLICIES.get(self._base, {}) | episodes
 
 

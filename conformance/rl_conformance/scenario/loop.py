@@ -61,6 +61,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         groups: The number of groups.
         warmup: Timesteps before learning starts.
         frame_skip: The trainer's frame skip.
+        options: Whether to switch on the algorithm's less usual options. The adapter chooses which.
         seed: For all of the trainer's randomness.
         episodes: Env i plays these in turn, starting with the i-th.
         callbacks: What is registered with the trainer, in order.
@@ -73,6 +74,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     groups: Annotated[int, Meta(ge=1, le=len(GROUP_NAMES))] = 1
     warmup: Annotated[int, Meta(ge=0, le=1000)] = 0
     frame_skip: Small = 1
+    options: bool = False
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
     episodes: Annotated[tuple[Episode, ...], Meta(min_length=1)] = (Episode(),)
     callbacks: tuple[Node, ...] = ()
@@ -115,6 +117,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         traits: set[str] = {run.mode for run in self.runs}
         flags = {"envs": self.envs, "groups": self.groups, "updates": self.updates, "rollout": self.rollout}
         traits |= {f"several-{name}" for name, count in flags.items() if count > 1}
+        traits |= {"options"} if self.options else set()
         for place in walk(self.callbacks):
             traits.add(str(type(place.node).__struct_config__.tag))
             if isinstance(probe := place.node, ProbeNode):
@@ -158,6 +161,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         used: dict[Feature, object] = {Feature.WARMUP: self.warmup, Feature.FRAME_SKIP: self.frame_skip > 1}
         used[Feature.LISTS] = any(isinstance(p.node, ListNode) for p in places)
         used[Feature.EVERY_N] = any(isinstance(p.node, EveryNNode) for p in places)
+        used[Feature.OPTIONS] = self.options
         used[Feature.CHECKPOINTS] = self.checkpoint
         used[Feature.LOSS_TERMS] = any(probe.terms for probe in self.probes)
         used[Feature.ARRAY_BOOLEANS] = any(probe.stop_value in ("numpy", "torch") for probe in self.probes)

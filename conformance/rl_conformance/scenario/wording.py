@@ -34,6 +34,8 @@ def describe_loop(scenario: LoopScenario) -> str:
     for name in ("updates", "groups", "warmup", "frame_skip", "seed"):
         if getattr(scenario, name) != getattr(plain, name):
             setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
+    if scenario.options:
+        setting.append("less usual options")
     if scenario.episodes != plain.episodes:
         lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
         setting.append(f"episodes of {'/'.join(lengths)}")
