@@ -69,6 +69,8 @@ class Workshop:
         self._env = inherited | _QUIET | {"PATH": path, "DOTNET_CLI_HOME": str(scripts.parent / "home")}
 
     def run(self, *words, **env):
+        if words[0] == "pytest":  # it is only linked into the install, and has no script there
+            words = ("python", "-m", *words)
         program = shutil.which(words[0], path=self._env["PATH"])
         return subprocess.run(
             [program, *map(str, words[1:])],
@@ -122,9 +124,6 @@ def install_without_torch(base):
 
     packages = next(environment.glob("**/site-packages"))
     _link_requirements(next(iter(importlib.metadata.distributions(path=[str(packages)]))), packages)
-    pytest = scripts / "pytest"
-    pytest.write_text(f'#!/bin/sh\nexec "{python}" -m pytest "$@"\n')
-    pytest.chmod(0o755)
     return scripts
 
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def plan(arguments: argparse.Namespace) -> Starter:
     """The starter, and a copy of the client library beside it."""
     folder: Path = arguments.folder
-    files = {}
+    files: dict[Path, str] = {}
     for project in (_PORT, _CLIENT):
         files |= {folder / project / path: text for path, text in shipped(f"dotnet/{project}").items()}
         files[folder / project / ".gitignore"] = "bin/\nobj/\n"

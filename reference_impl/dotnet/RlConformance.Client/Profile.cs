@@ -99,6 +99,9 @@ public enum Feature
     /// <summary>The trainer takes a frame skip.</summary>
     FrameSkip,
 
+    /// <summary>The algorithm has less usual options, which <see cref="Scenario.Options"/> switches on.</summary>
+    Options,
+
     /// <summary>The adapter calls <see cref="Rig.WatchWeights"/>.</summary>
     Weights,
 

@@ -23,6 +23,9 @@ public sealed record Scenario
 
     public int FrameSkip { get; init; } = 1;
 
+    /// <summary>Whether to switch on the algorithm's less usual options.</summary>
+    public bool Options { get; init; }
+
     /// <summary>For all of the trainer's randomness.</summary>
     public int Seed { get; init; }
 

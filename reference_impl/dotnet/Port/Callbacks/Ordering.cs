@@ -15,7 +15,7 @@ public sealed class CallbackList(IReadOnlyList<Callback> children) : Callback
     public override Terms? OnTrainStep(IReadOnlyList<Transition> batch) =>
         Loss.Merge([.. children.Select(child => child.OnTrainStep(batch))]);
 
-    public override void OnTrainingEnd() => Tell(child => child.OnTrainingEnd());
+    public override void OnTrainingEnd() => Abort.RunAll([.. children.Select(child => (Action)child.OnTrainingEnd)]);
 
     // TODO: override the other hooks of Training/Callback.cs, starting with OnTrainingStart.
     // Leave the two state hooks out: a checkpoint visits each callback itself.

@@ -34,20 +34,20 @@ public sealed partial class Trainer(IReadOnlyList<IEnvironment> envs, int rollou
         Locals.StartRun(budget);
         callback.Setup(this, parent: null);
         RestoreCallbacks();
-        Abort.Enclose(
-            run: () =>
-            {
-                callback.OnTrainingStart();
-                for (var left = budget; left > 0 && Iterate(); left -= envs.Count * rollout)
-                {
-                    Locals.EndIteration();
-                }
-            },
-            end: callback.OnTrainingEnd);
+        Abort.RunAll([() => Run(budget), callback.OnTrainingEnd]);
     }
 
     /// <summary>Calls <paramref name="action"/> once every callback has heard the present step.</summary>
     public void Defer(Action action) => _deferred.Enqueue(action);
+
+    private void Run(long budget)
+    {
+        Callback.OnTrainingStart();
+        for (var left = budget; left > 0 && Iterate(); left -= envs.Count * rollout)
+        {
+            Locals.EndIteration();
+        }
+    }
 
     /// <summary>Collects a rollout and trains on it. False if a callback stopped the run.</summary>
     private bool Iterate()
