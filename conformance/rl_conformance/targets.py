@@ -140,7 +140,7 @@ def _split_command(command: str) -> list[str]:
         raise TargetError(f"The command after exec: cannot be read: {error}.", fix) from None
     if not argv:
         raise TargetError("There is no command after exec:.", fix)
-    return argv
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in argv]
 
 
 def _checked(hello: Hello) -> Hello:

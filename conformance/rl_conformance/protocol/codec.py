@@ -6,34 +6,67 @@ import re
 import msgspec
 
 from rl_conformance.errors import TargetError
-from rl_conformance.protocol.messages import VERSION, FromTarget
+from rl_conformance.protocol import diagnosis
+from rl_conformance.protocol.diagnosis import Mistake
+from rl_conformance.protocol.messages import MAX_LINE_BYTES, VERSION, FromTarget
 from rl_conformance.records import json_decoder
-from rl_conformance.text import block, one_line
+from rl_conformance.text import block
+from rl_conformance.trace.calls import Call
+from rl_conformance.trace.view import View
 
-MAX_LINE_BYTES = 1_000_000
-_MARKER = re.compile(rb'"rlc"\s*:\s*(\d{1,9})?', re.IGNORECASE)
+_SHOWN_BYTES = 300
+_ENDLESS_NUMBER = re.compile(rb"[:,\[]\s*-?\d{309}")  # beyond any float, so nothing can be compared with it
 _decode = json_decoder(FromTarget).decode
 
 
 def read_line(line: bytes) -> FromTarget | None:
-    """The message in a line; None if the line is the target's own output."""
+    """The message in a line; None if the line is the target's own output. Raises `TargetError`."""
     if len(line) > MAX_LINE_BYTES:
         raise TargetError(
-            f"The target sent a line of more than {MAX_LINE_BYTES} bytes.", "end each message with a newline."
+            f"The target sent a line of more than {MAX_LINE_BYTES:,} bytes.",
+            "end each message with a newline, and write bulky output to a file.",
         )
-    line = line.removeprefix(codecs.BOM_UTF8).strip()
-    if (marker := _MARKER.search(line)) is None:
+    line = line.strip().removeprefix(codecs.BOM_UTF8).lstrip()
+    if not diagnosis.MARKER.search(line):
+        if mistake := diagnosis.of_unmarked(line):
+            raise _broken(mistake, line)
         return None
-    if marker[1] and int(marker[1]) != VERSION:
-        raise _broken(line, f"it has protocol version {int(marker[1])}", f"send version {VERSION}.")
     try:
         message: FromTarget = _decode(line)
+    # The decoder guards its own recursion, and no valid message nests deeply.
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise _broken(line, one_line(str(error)), "send each message as one line of JSON.") from None
+        raise _broken(diagnosis.of_refused(line, error), line) from None
+    if mistake := _misuse(message, line):
+        raise _broken(mistake, line)
     return message
 
 
-def _broken(line: bytes, cause: str, fix: str) -> TargetError:
-    return TargetError(
-        f"The target sent a broken message: {cause}.", fix, block(line[:300].decode(errors="replace"))
-    )
+def check_lengths(view: View, envs: int) -> None:
+    """Refuse per-env numbers that a decimal comma has split: `[1,5,2,25]` for `[1.5,2.25]` is valid JSON."""
+    for name in ("rewards", "actions"):
+        numbers = getattr(view, name) or ()
+        # Any other array of the wrong length may be the framework's doing, and is left to the contracts.
+        if envs < len(numbers) <= 2 * envs and all(n.is_integer() for n in numbers) and max(numbers) > 2:
+            cause = f'"{name}" has {len(numbers)} whole numbers for {envs}, as a decimal comma makes it'
+            shown = f'"{name}":[{",".join(f"{number:.0f}" for number in numbers)}]'
+            raise _broken(Mistake(cause, diagnosis.INVARIANT_NUMBERS), shown.encode())
+
+
+def _misuse(message: FromTarget, line: bytes) -> Mistake | None:
+    if message.rlc != VERSION:
+        return diagnosis.other_version(message.rlc)
+    kind = message.body.__struct_config__.tag
+    if isinstance(message.body, Call) and message.id is None:
+        return Mistake(f'the call {kind} has no "id"', 'give each call an "id", which its answer repeats.')
+    if not isinstance(message.body, Call) and message.id is not None:
+        return Mistake(f'{kind} has an "id", but is no call', 'leave the "id" out, and wait for no answer.')
+    if _ENDLESS_NUMBER.search(line) and _ENDLESS_NUMBER.search(diagnosis.without_strings(line)):
+        return Mistake("a number has more than 308 digits", "send whole numbers that fit in 64 bits.")
+    return None
+
+
+def _broken(mistake: Mistake, line: bytes) -> TargetError:
+    start = max(0, mistake.position - _SHOWN_BYTES // 2)
+    shown = line[start : start + _SHOWN_BYTES].decode(errors="backslashreplace")
+    excerpt = "..." * (start > 0) + shown + "..." * (len(line) > start + _SHOWN_BYTES)
+    return TargetError(f"The target sent a broken message: {mistake.cause}.", mistake.fix, block(excerpt))

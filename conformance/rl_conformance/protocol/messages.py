@@ -7,6 +7,9 @@ from rl_conformance.trace import Notice
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 
 VERSION = 1
+MAX_LINE_BYTES = 4_000_000
+MAX_SCENARIO_BYTES = 100_000_000
+MAX_NESTING = 64
 
 
 class Control(Record, frozen=True, kw_only=True, tag_field="type"):
@@ -50,7 +53,13 @@ class Done(Control, frozen=True, kw_only=True, tag="done"):
 
 
 class Fault(Control, frozen=True, kw_only=True, tag="fault"):
-    """The target cannot go on, and says why."""
+    """The target cannot go on, and says why. That is an error, and no verdict on the framework.
+
+    Attributes:
+        cause: What went wrong, as a sentence.
+        fix: What to do about it.
+        evidence: A few lines to show, such as a stack.
+    """
 
     cause: str
     fix: str = ""
@@ -72,7 +81,13 @@ class FromTarget(Record, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class FromSuite(Record, frozen=True, kw_only=True):
-    """A line from the suite. When its input ends, the target exits."""
+    """A line from the suite. When its input ends, the target exits.
+
+    Attributes:
+        rlc: The protocol version.
+        id: In an answer, the `id` of its call; otherwise null.
+        body: The message.
+    """
 
     rlc: int
     id: int | None

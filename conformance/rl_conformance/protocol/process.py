@@ -14,7 +14,8 @@ from typing import TypeVar
 T = TypeVar("T")
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.3
-_KEPT_BYTES = 16_000
+_CHUNK_BYTES = 65_536
+_KEPT_BYTES = 65_536  # room for the stack of each thread
 
 
 class Gone(Exception):
@@ -30,36 +31,61 @@ class Child:
 
     def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
+        # Unbuffered: a buffered pipe has a lock, so that closing it would wait for a blocked thread.
+        process = self._process = subprocess.Popen(
+            argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
         )
-        assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._stdin, self._stdout, self._stderr = (
-            self._process.stdin,
-            self._process.stdout,
-            self._process.stderr,
-        )
-        self._output = b""
+        assert process.stdin is not None
+        assert process.stdout is not None
+        assert process.stderr is not None
+        self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
+        self._unread = bytearray()
+        self._output = bytearray()
         self._output_lock = threading.Lock()
+        self._last_heard = time.monotonic()
+        self._writing = False
+        self._given_up = False
         self._talker: threading.Thread | None = None
         self._drainer = threading.Thread(target=self._drain, daemon=True)
         self._drainer.start()
 
+    @property
+    def unread(self) -> bytes:
+        """What has come on stdout, and has not been read as a line."""
+        return bytes(self._unread)
+
+    @property
+    def silence(self) -> float:
+        """The seconds for which stdout has given nothing in this conversation."""
+        return time.monotonic() - self._last_heard
+
     def read_line(self, limit: int) -> bytes:
-        """The next line of stdout, or its first `limit + 1` bytes. Only within `within`."""
-        line = self._stdout.readline(limit + 1)
-        if len(line) <= limit and not line.endswith(b"\n"):
-            self.keep_output(line)
-            raise Gone
-        return line
+        """The next line of stdout without its newline, or more than `limit` bytes of it. Only in `within`."""
+        searched = 0
+        while not self._given_up:
+            if (end := self._unread.find(b"\n", searched)) >= 0:
+                line = bytes(self._unread[:end])
+                del self._unread[: end + 1]
+                return line
+            if (searched := len(self._unread)) > limit:
+                return self.unread
+            if not (data := self._stdout.read(_CHUNK_BYTES)):
+                break
+            self._unread += data
+            self._last_heard = time.monotonic()
+        raise Gone
 
     def write_line(self, line: bytes) -> None:
-        """Send a line. Only within `within`."""
+        """Send a line. Only in `within`."""
+        rest = line + b"\n"
+        self._writing = True
         try:
-            self._stdin.write(line + b"\n")
-            self._stdin.flush()
+            while rest:
+                rest = rest[self._stdin.write(rest) :]
         except (OSError, ValueError):
             raise Gone from None
+        finally:
+            self._writing = False
 
     def within(self, seconds: float, talk: Callable[[], T]) -> T:
         """Run a conversation on a thread, so that one deadline covers each read and write in it."""
@@ -71,26 +97,32 @@ class Child:
             except Exception as error:
                 outcome.set_exception(error)
 
+        self._last_heard = time.monotonic()
+        deadline = self._last_heard + seconds
         self._talker = threading.Thread(target=run, daemon=True)
         self._talker.start()
-        deadline = time.monotonic() + seconds
-        while not wait([outcome], _POLL_SECONDS).done:
-            # A grandchild may hold the pipes open, so the end of file does not always come.
-            if self._process.poll() is not None and not wait([outcome], _GRACE_SECONDS).done:
-                raise Gone
-            if time.monotonic() > deadline and not outcome.done():
-                raise Overdue
+        try:
+            while not wait([outcome], _POLL_SECONDS).done:
+                # A grandchild may hold the pipes open, so the end of file does not always come.
+                if self._process.poll() is not None and not wait([outcome], 2 * _GRACE_SECONDS).done:
+                    raise Gone
+                if time.monotonic() > deadline and not outcome.done():
+                    raise Overdue
+        except BaseException:
+            self._given_up = True
+            raise
         return outcome.result()
 
     def keep_output(self, data: bytes) -> None:
         """Add to the tail of what the child has printed."""
         with self._output_lock:
-            self._output = (self._output + data)[-_KEPT_BYTES:]
+            self._output += data
+            del self._output[:-_KEPT_BYTES]
 
     def take_output(self) -> str:
         """What the child has printed since this was last asked, or the end of it."""
         with self._output_lock:
-            data, self._output = self._output, b""
+            data, self._output = self._output, bytearray()
         return data.decode(errors="replace")
 
     def fate(self) -> str:
@@ -105,35 +137,48 @@ class Child:
 
     def end(self, patience: float = 0.0) -> None:
         """End the whole group: close stdin and wait up to `patience`, then ask, then kill."""
-        idle = self._talker is None or not self._talker.is_alive()
-        if patience and idle:
-            with contextlib.suppress(OSError):
-                self._stdin.close()
-            self._wait(patience)
-        self._signal(kill=False)
-        self._wait(_GRACE_SECONDS)
-        self._signal(kill=True)
-        self._process.wait()
+        self._given_up = True
+        try:
+            if patience and not self._writing:
+                with contextlib.suppress(OSError):
+                    self._stdin.close()
+                self._wait(patience)
+            self._ask_to_end()
+        finally:  # also after a second Ctrl-C
+            self._kill()
+            self._process.wait()
         for thread, pipes in ((self._talker, (self._stdin, self._stdout)), (self._drainer, (self._stderr,))):
             if thread:
                 thread.join(_GRACE_SECONDS)
-            if not (thread and thread.is_alive()):  # closing a pipe that a thread still reads would block
+            if not (thread and thread.is_alive()):  # else a process that left the group holds the other end
                 for pipe in pipes:
                     with contextlib.suppress(OSError):
                         pipe.close()
 
     def _drain(self) -> None:
-        while data := os.read(self._stderr.fileno(), 65_536):
+        while data := self._stderr.read(_CHUNK_BYTES):
             self.keep_output(data)
 
     def _wait(self, seconds: float) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
-        return self._process.returncode
+        return self._process.poll()
 
-    def _signal(self, *, kill: bool) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
+    def _ask_to_end(self) -> None:
+        if sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGTERM)
+            if self._wait(_GRACE_SECONDS) is None:
+                # For a worker whose target took SIGTERM over, this dumps the stack. Others ignore it.
+                self._process.send_signal(signal.SIGURG)
+                self._wait(_GRACE_SECONDS / 2)
+
+    def _kill(self) -> None:
+        with contextlib.suppress(OSError):
             if sys.platform == "win32":
-                subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._process.pid)], capture_output=True)
+                if self._process.poll() is None:
+                    command = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
+                    subprocess.run(command, capture_output=True, check=False)
             else:
-                os.killpg(self._process.pid, signal.SIGKILL if kill else signal.SIGTERM)
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()

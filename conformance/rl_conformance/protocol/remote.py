@@ -5,17 +5,34 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from rl_conformance.errors import TargetError
-from rl_conformance.protocol.codec import MAX_LINE_BYTES, read_line
-from rl_conformance.protocol.messages import VERSION, Done, Fault, FromSuite, FromTarget, Hello, Play
+from rl_conformance.protocol.codec import check_lengths, read_line
+from rl_conformance.protocol.diagnosis import MARKER
+from rl_conformance.protocol.messages import (
+    MAX_LINE_BYTES,
+    MAX_SCENARIO_BYTES,
+    VERSION,
+    Done,
+    Fault,
+    FromSuite,
+    FromTarget,
+    Hello,
+    Play,
+)
+from rl_conformance.protocol.output import last_output
 from rl_conformance.protocol.process import Child, Gone, Overdue
 from rl_conformance.records import to_json
-from rl_conformance.text import block, one_line
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.text import one_line
 from rl_conformance.trace.base import Event
-from rl_conformance.trace.calls import AnyAnswer, Call
+from rl_conformance.trace.calls import AnyAnswer, Call, HookCall
 from rl_conformance.witness import Witness
 
 T = TypeVar("T")
-_OUTPUT_LINES = 8
+START_SECONDS = 30.0  # importing a framework, or building a port, takes longer than any scenario
+_EXIT_SECONDS = 3.0
+_FLUSH_SECONDS = 0.3
+_FAULT_LINES = 20
+_IF_SLOW = "If it is only slow, raise --rl-timeout."
 
 
 class Remote:
@@ -24,18 +41,20 @@ class Remote:
     def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], timeout: float) -> None:
         self._argv, self._cwd, self._env, self._timeout = argv, cwd, env, timeout
         self._child: Child | None = None
+        self._hello: Hello | None = None
 
     def start(self) -> Hello:
         """Start the process and read its hello."""
         try:
             child = self._child = Child(self._argv, self._cwd, self._env)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise TargetError(
-                f"Cannot start {one_line(self._argv[0])}: {error.strerror}.",
-                "check the command and your PATH.",
+                f"Cannot start {one_line(self._argv[0])}: {getattr(error, 'strerror', None) or error}.",
+                "name a program on your PATH, or its path from the working folder. No shell is involved.",
             ) from None
-        # Importing a framework, or building a port, takes longer than any scenario.
-        return self._converse(child, lambda: _hello(child), 30 + 2 * self._timeout, "before its hello")
+        seconds = START_SECONDS + 2 * self._timeout
+        self._hello = self._converse(child, lambda: _greet(child, self._hello), seconds, "before its hello")
+        return self._hello
 
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
@@ -47,63 +66,85 @@ class Remote:
         self._converse(child, lambda: _serve(child, request, witness), self._timeout, "in a scenario")
 
     def output(self) -> str:
-        """The end of what the target printed in the last scenario. This ends the process, to get all of it."""
+        """The end of what the target printed in the last scenario. The process is ended, to get it all."""
         child = self._child
         self.close()
-        return _tail(child.take_output()) if child else ""
+        return last_output(child.take_output()) if child else ""
 
     def close(self) -> None:
         """End the process and all that it started."""
         child, self._child = self._child, None
         if child:
-            child.end(patience=3.0)
+            child.end(patience=_EXIT_SECONDS)
 
     def _converse(self, child: Child, talk: Callable[[], T], seconds: float, when: str) -> T:
-        printed = None
+        self._child = None  # until the conversation has gone well
         try:
-            return child.within(seconds, talk)
+            result = child.within(seconds, talk)
         except Gone:
-            error = TargetError(f"The target {child.fate()} {when}.", "find what ends the process there.")
+            error = _death(child, when)
         except Overdue:
-            error = TargetError(
-                f"The target timed out after {seconds:g} s {when}.",
-                "look for a hang, or for output that is not flushed. If it is only slow, raise --rl-timeout.",
-            )
+            error = _time_out(child, seconds, when)
         except TargetError as fault:
-            error, printed = fault, child.take_output()  # before our signal makes a worker dump its stack
+            child.end()
+            error = TargetError(fault.cause, fault.fix, fault.evidence or last_output(child.take_output()))
         except BaseException:
-            self._child = None
             child.end()
             raise
-        self._child = None
+        else:
+            self._child = child
+            return result
+        raise error
+
+
+def _death(child: Child, when: str) -> TargetError:
+    try:
+        fate = child.fate()
+    finally:
         child.end()
-        raise TargetError(
-            error.cause,
-            error.fix,
-            error.evidence or _tail(child.take_output() if printed is None else printed),
-        )
+    where = ", in the middle of a message" if MARKER.search(child.unread) else ""
+    child.keep_output(child.unread)
+    return TargetError(
+        f"The target {fate} {when}{where}.",
+        "find what ends the process there. It should run until the suite closes its input.",
+        last_output(child.take_output(), with_stack=fate != "closed its output"),
+    )
 
 
-def _tail(output: str) -> str:
-    lines = [line for line in output.splitlines() if line.strip()]
-    # Python dumps a stuck or crashed stack with the innermost frame first, and that is the one to see.
-    dumps = [n for n, line in enumerate(lines) if line.startswith(("Current thread", "Stack (most recent"))]
-    shown = lines[max(0, dumps[-1] - 4) : dumps[-1] + 4] if dumps else lines[-_OUTPUT_LINES:]
-    return "Its last output:\n" + block("\n".join(shown)) if shown else ""
+def _time_out(child: Child, seconds: float, when: str) -> TargetError:
+    waiting, silent = child.unread, child.silence > seconds / 2
+    # A port that waits for an answer exits when its input ends, and that flushes what it has held back.
+    child.end(patience=_FLUSH_SECONDS if silent else 0.0)
+    cause = f"The target timed out after {seconds:g} s {when}"
+    if silent and MARKER.search(waiting):
+        cause, fix = f"{cause}: its last message has no newline", "end each message with \\n, then flush."
+        child.keep_output(waiting)
+    elif silent and MARKER.search(child.unread):
+        cause = f"{cause}: its next message came only when its input was closed"
+        fix = f"flush stdout after each message. {_IF_SLOW}"
+    elif silent:
+        fix = f"look for a hang, or for a message that is not flushed. {_IF_SLOW}"
+    else:
+        cause, fix = f"{cause}, and was still writing", f"look for a loop that never ends. {_IF_SLOW}"
+    return TargetError(f"{cause}.", fix, last_output(child.take_output(), with_stack=True))
 
 
-def _receive(child: Child) -> FromTarget:
+def _receive(child: Child) -> tuple[FromTarget, int]:
+    """The next message, and its size."""
     while True:
         line = child.read_line(MAX_LINE_BYTES)
         if (message := read_line(line)) is None:
-            child.keep_output(line)
+            child.keep_output(line + b"\n" if line.strip() else b"")
         elif isinstance(fault := message.body, Fault):
             cause, evidence = (
-                "\n".join(map(one_line, text.splitlines()[:20])) for text in (fault.cause, fault.evidence)
+                "\n".join(map(one_line, text.splitlines()[:_FAULT_LINES]))
+                for text in (fault.cause, fault.evidence)
             )
-            raise TargetError(cause, one_line(fault.fix), evidence)
+            raise TargetError(
+                cause or "The target gave up, and named no cause.", one_line(fault.fix), evidence
+            )
         else:
-            return message
+            return message, len(line)
 
 
 def _send(child: Child, body: Play | AnyAnswer, call_id: int | None = None) -> None:
@@ -112,18 +153,40 @@ def _send(child: Child, body: Play | AnyAnswer, call_id: int | None = None) -> N
         child.write_line(to_json(FromSuite(rlc=VERSION, id=call_id, body=body)))
 
 
-def _hello(child: Child) -> Hello:
-    if not isinstance(body := _receive(child).body, Hello):
+def _greet(child: Child, former: Hello | None) -> Hello:
+    if not isinstance(hello := _receive(child)[0].body, Hello):
         raise TargetError("The target's first message is not a hello.", "send the hello first.")
-    return body
+    if former and hello.variants != former.variants:
+        raise TargetError(
+            "The target was started again, and its profiles have changed.",
+            "have it declare the same each time, and do not rebuild it during a run.",
+        )
+    return hello
 
 
 def _serve(child: Child, request: Play, witness: Witness) -> None:
     _send(child, request)
-    while not isinstance(body := (message := _receive(child)).body, Done):
+    received = 0
+    while True:
+        message, size = _receive(child)
+        if isinstance(body := message.body, Done):
+            break
+        if (received := received + size) > MAX_SCENARIO_BYTES:
+            raise TargetError(
+                f"The target sent more than {MAX_SCENARIO_BYTES:,} bytes of messages in one scenario.",
+                "look for a loop that never ends, or for a batch that is never emptied.",
+            )
+        if isinstance(body, HookCall) and isinstance(request.scenario, LoopScenario):
+            check_lengths(body.view, request.scenario.envs)
         if isinstance(body, Call):
             _send(child, witness.answer(body), message.id)
         elif isinstance(body, Event):
             witness.note(body)
         else:
             raise TargetError("The target sent a second hello.", "send it once, at the start.")
+    if not received:
+        raise TargetError(
+            "The target said done without having played anything.",
+            "read the scenario's keys in snake_case: a reader that expects others silently gives zeros and "
+            "empty lists. And send done once, last.",
+        )
