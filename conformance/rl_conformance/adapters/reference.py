@@ -47,7 +47,8 @@ PROFILE = Profile(
         Hook.TRAINING_END: _ALWAYS,
     },
     features=frozenset(Feature)
-    - {Feature.WARMUP, Feature.FRAME_SKIP, Feature.EVALUATION_FRAME_SKIP, Feature.ARRAY_BOOLEANS},
+    - {Feature.WARMUP, Feature.FRAME_SKIP, Feature.EVALUATION_FRAME_SKIP, Feature.OPTIONS}
+    - {Feature.ARRAY_BOOLEANS},  # the suite adds it for each Python target
     dialect=Dialect(checkpoints=Cadence(checked="iteration")),
     limits=Limits(max_groups=2),
     own_terms=("policy_loss", "value_loss", "entropy_loss"),

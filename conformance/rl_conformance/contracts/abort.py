@@ -16,8 +16,9 @@ from rl_conformance.contracts.needs import (
 )
 from rl_conformance.contracts.stopping import overrun, stop_is_obeyed
 from rl_conformance.profile import Feature, Hook
+from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
-from rl_conformance.trace.runs import RunRecord
+from rl_conformance.trace.runs import RunRecord, only
 
 _READS_RESULT = "the code that calls the stop hook and reads its result"
 _COMBINES = "the code that combines the callbacks' answers"
@@ -58,8 +59,8 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
 def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:
     """The weights do not change after a stop request.
 
-    A callback that stops on a good score means to keep the weights that earned it. Applies where a lone callback
-    returns plain false, and wherever else the run was seen to end early.
+    A callback that stops on a good score means to keep the weights that earned it. Applies where a lone
+    callback returns plain false, and wherever else the run was seen to end early.
     """
     for run, stop in _stops(case):
         node = case.node(stop.probe)
@@ -145,6 +146,14 @@ def later_siblings_hear_the_stopping_hook(case: LoopCase) -> Iterator[Check]:
                 yield require(heard[0] if heard else stop, not heard, f"{probe} to be skipped, as declared")
 
 
+def _has_rollout_ends(case: LoopCase) -> bool:
+    """A hook that never fires is absent after a stop too. So try a lone stopper's run without the stop."""
+    if any(event.hook is Hook.ROLLOUT_END for event in only(Heard, case.trace)):
+        return True
+    lone = len(case.places) == len(case.scenario.callbacks) == len(case.runs) == 1
+    return lone and any(case.twin(callbacks=(ProbeNode(name="A"),)).hearings(Hook.ROLLOUT_END))
+
+
 @contract(
     "abort.rollout-end",
     needs=[STOP, Hook.ROLLOUT_END, _STOP_WITHIN_ROLLOUT],
@@ -162,9 +171,9 @@ def rollout_end_after_a_stop_is_as_declared(case: LoopCase) -> Iterator[Check]:
             for probe in case.listeners:
                 ends = run.heard_after(last, probe, Hook.ROLLOUT_END)
                 # With a bounded latency, the last step may happen to complete its rollout.
-                if not (
-                    case.dialect.stop_latency == "bounded" and len(run.ticks) % case.scenario.rollout == 0
-                ):
+                if case.dialect.stop_latency == "bounded" and len(run.ticks) % case.scenario.rollout == 0:
+                    continue
+                if ends or wanted or _has_rollout_ends(case):
                     yield expect(
                         [run.end, *ends][-1], "rollout_end after the stop", seen=len(ends), wanted=wanted
                     )
@@ -202,7 +211,7 @@ def a_stop_lasts_for_one_run(case: LoopCase) -> Iterator[Check]:
     look_at="whether the last observation is kept before the loop is left on a stop",
 )
 def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
-    """A run continued after a stop acts on the env's current observation, and stores no transition that never happened.
+    """A run continued after a stop acts on the env's current observation, and stores only real transitions.
 
     Otherwise the learner is taught a jump that the env cannot make.
     """
@@ -214,31 +223,38 @@ def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
             entries = [*(event.view.batch or ()), *(event.view.memory or ())]
             stored = {entry.observation.moment for entry in entries}
             for step in run.steps_before(event):
-                yield require(
-                    step, step.before.moment in stored, f"this step stored with its observation {step.before}"
-                )
+                wanted = f"this step stored with the env's observation {step.before}, not with a stale one"
+                yield require(step, step.before.moment in stored, wanted)
             for entry in entries:
                 if (after := entry.next_observation) is not None:
                     real = happened.get(entry.observation.moment)
                     follows = real and (after.env, after.step) == (real.after.env, real.after.step)
-                    yield require(event, follows, f"no stored transition from {entry.observation} to {after}")
+                    wanted = f"no stored transition from the stale observation {entry.observation} to {after}"
+                    yield require(event, follows, wanted)
 
 
 def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
     return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
 
 
+def _masked(run: RunRecord, failure: Heard) -> bool:
+    """Whether the caller got the exception of a later hook instead, as a plain `finally` gives it."""
+    return run.end.outcome == "raised" and any(event.raised for event in only(Heard, run.after(failure)))
+
+
 @contract("abort.exception-propagates", needs=[LOOP], look_at="an `except` around the hook")
 def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
     """A callback's exception reaches the caller unchanged, and nothing more is trained.
 
-    A swallowed exception turns a broken callback into a silent one; a wrapped one escapes the caller's `except`.
+    A swallowed exception turns a broken callback into a silent one; a wrapped one escapes the caller's
+    `except`. If another callback raises while cleaning up, either exception will do.
     """
     for run, failure in _failures(case):
         trained = [e for e in run.after(failure) if isinstance(e, EnvStep | Update | WeightsChanged)]
         yield require(trained[0] if trained else failure, not trained, "no training after the exception")
         got = run.end.error or "a normal return"
-        yield require(run.end, run.end.outcome == "propagated", f"the callback's own exception; got {got}")
+        arrived = run.end.outcome == "propagated" or _masked(run, failure)
+        yield require(run.end, arrived, f"the callback's own exception; got {got}")
 
 
 @contract(
@@ -251,10 +267,13 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
     """The end hook still fires after an exception.
 
     Without it, a crash leaves files unflushed and progress bars open. Applies to exceptions between
-    training_start and training_end.
+    training_start and training_end. A callback that raises while cleaning up should neither keep the others
+    from doing so, nor hide the first exception.
     """
     around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
     for run, failure in _failures(case):
         for probe in case.listeners if failure.hook not in around else ():
             ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
             yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)
+        if _masked(run, failure):
+            yield require(run.end, False, "the first exception, not the one raised while cleaning up")

@@ -35,7 +35,7 @@ def _advance(clock: _Clock, by: int, period: int, cadence: Cadence) -> tuple[_Cl
 
 
 def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[_Clock, Counter[int]]:
-    """The clock at a moment of the run, and the firings due so far by the number of vector steps before them."""
+    """The clock at a moment of the run, and the firings due so far, by the vector steps before them."""
     cadence, rollout = cadence_of(node, case.dialect), case.scenario.rollout
     clock, due = _Clock(), Counter[int]()
     keeps_counting = cadence.unit == "calls" and case.dialect.restart_calls == "kept"

@@ -171,8 +171,8 @@ def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
 def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
     """train_step calls and update counters count work done, not work planned.
 
-    During warm-up, for one, updates are planned and not made. In train_step itself, the counter may or may not
-    include the update at hand.
+    During warm-up, for one, updates are planned and not made. In train_step itself, the counter may or may
+    not include the update at hand.
     """
     done = 0
     for run in case.runs:

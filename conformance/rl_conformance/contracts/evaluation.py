@@ -1,7 +1,7 @@
 """Evaluation during training."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from rl_conformance.contracts.base import Check, contract, expect, require
@@ -106,6 +106,14 @@ def _mode_at(case: LoopCase, event: Event) -> bool | None:
     return changes[-1].training if changes else None
 
 
+def _trains(events: Sequence[Event]) -> bool:
+    return any(
+        isinstance(event, Update | WeightsChanged)
+        or (isinstance(event, Heard) and event.hook in (Hook.TRAIN_STEP, Hook.TRAIN_END))
+        for event in events
+    )
+
+
 @contract("evaluation.mode", needs=[Feature.EVALUATION], look_at=_EVALUATES)
 def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
     """The policy is in evaluation mode, and does not explore when it is asked not to.
@@ -134,7 +142,8 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
 def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
     """The policy gets its former mode back after an evaluation, also on an error.
 
-    Dropout and batch normalisation would otherwise stay off for the rest of training.
+    Dropout and batch normalisation would otherwise stay off for the rest of training. Not judged where an
+    update comes before the mode can next be seen: the trainer may set the mode for that.
     """
     for evaluation in evaluations(case):
         run, first = evaluation.run, evaluation.steps[0]
@@ -145,7 +154,10 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
         ]
         after = [*only(Heard, evaluation.aftermath), *run.steps[len(run.steps_before(first)) :], run.end]
         former = {_mode_at(case, event) for event in before}
-        if former and after[0].index > evaluation.steps[-1].index:
+        if before and _trains(case.trace[max(event.index for event in before) : first.index]):
+            former.add(True)
+        last = evaluation.steps[-1]
+        if former and not _trains(case.trace[last.index : after[0].index + 1]):
             failed = " after the error" * bool(only(EnvRaised, evaluation.aftermath))
             yield require(
                 after[0], _mode_at(case, after[0]) in former, f"the policy back in its former mode{failed}"
@@ -154,9 +166,10 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
 
 @contract("evaluation.score", needs=[Feature.SCORE], look_at="the code that sums up and logs an evaluation")
 def the_score_is_right(case: LoopCase) -> Iterator[Check]:
-    """The reported reward is the witness's, divided by the frame skip where so declared, labelled with its own step.
+    """The reported reward is the witness's, labelled with its own step.
 
-    The dialect says whether it is the mean return of an episode or the mean reward of a step.
+    The dialect says whether it is the mean return of an episode or the mean reward of a step. It is divided
+    by the frame skip where so declared.
     """
     names = case.scenario.group_names
     for evaluation in _whole(case):
@@ -181,9 +194,9 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     "evaluation.log-keys", needs=[Feature.LOG_KEYS], look_at="the code that sums up and logs an evaluation"
 )
 def keys_are_reported(case: LoopCase) -> Iterator[Check]:
-    """Each key asked for is reported, under its output name or the default one; a success flag is true if any step had it.
+    """Each key asked for is reported, under its output name or the default one.
 
-    A number is reported as its mean over the evaluation's steps.
+    A number is reported as its mean over the evaluation's steps; a success flag is true if any step had it.
     """
     for evaluation in _whole(case):
         steps = [step for episode in evaluation.counted for step in episode]

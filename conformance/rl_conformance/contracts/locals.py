@@ -1,6 +1,6 @@
 """What a hook can see: a locals mapping, its arguments, or the trainer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rl_conformance.contracts.base import Check, contract, expect, require, same
 from rl_conformance.contracts.loop import LoopCase
@@ -79,7 +79,8 @@ def values_belong_together(case: LoopCase) -> Iterator[Check]:
 def entries_follow_the_envs(case: LoopCase) -> Iterator[Check]:
     """Entry i belongs to env i.
 
-    Callbacks keep statistics for each env by index. Applies with two envs or more, where the values are fresh.
+    Callbacks keep statistics for each env by index. Applies with two envs or more, where the values are
+    fresh.
     """
     for run, event in case.hearings(Hook.STEP) if case.scenario.envs > 1 else ():
         if not any(check.problem for check in values_are_fresh(case, run, event, in_order=False)):
@@ -184,6 +185,14 @@ def earlier_runs_do_not_show(case: LoopCase) -> Iterator[Check]:
             yield expect(event, "rewards of an earlier run", seen=stale or None, wanted=None)
 
 
+def _rollout_ends(case: LoopCase, run: RunRecord, probe: str) -> Sequence[int] | None:
+    """After how many vector steps each rollout ended. Where their length varies, only hooks can tell."""
+    if case.dialect.rollouts == "fixed":
+        return range(case.scenario.rollout, len(run.ticks) + 1, case.scenario.rollout)
+    marks = run.heard(probe, Hook.ROLLOUT_START, Hook.ROLLOUT_END)
+    return sorted({len(run.ticks_before(mark)) for mark in marks} - {0}) if marks else None
+
+
 @contract(
     "locals.progress-is-current",
     needs=[
@@ -201,16 +210,16 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
 
     Schedules in callbacks read these. Judged in the first run; progress may lag by the rollout under way.
     """
-    run, rollout = case.runs[0], case.scenario.rollout
+    run = case.runs[0]
     for event in (event for probe in case.listeners for event in run.heard(probe)):
+        if (ends := _rollout_ends(case, run, event.probe)) is None:
+            continue
         ticks = run.ticks_before(event)
         if case.offers(event, "iteration") and event.hook in (Hook.STEP, Hook.ROLLOUT_START):
-            finished = (len(ticks) - (event.hook is Hook.STEP)) // rollout
-            if Hook.ROLLOUT_END in case.profile.hooks:
-                finished = sum(end.index < event.index for end in run.heard(event.probe, Hook.ROLLOUT_END))
+            finished = sum(end <= len(ticks) - (event.hook is Hook.STEP) for end in ends)
             yield expect(event, "iteration", seen=event.view.iteration, wanted=finished)
         if case.offers(event, "progress") and run.plan.budget:
-            settled = ticks[: max(0, len(ticks) - 1) // rollout * rollout]
+            settled = ticks[: max((end for end in ends if end < len(ticks)), default=0)]
             least, most = (
                 min(1.0, sum(map(len, part)) * case.frames_per_step / run.plan.budget)
                 for part in (settled, ticks)

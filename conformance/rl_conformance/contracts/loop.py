@@ -60,7 +60,8 @@ class LoopCase(Case):
 
     def node(self, probe: str) -> ProbeNode:
         """A probe's script."""
-        assert isinstance(node := self.places[probe].node, ProbeNode)
+        node = self.places[probe].node
+        assert isinstance(node, ProbeNode)
         return node
 
     def hearings(self, *hooks: Hook) -> Iterator[tuple[RunRecord, Heard]]:

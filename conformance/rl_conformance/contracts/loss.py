@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-
 from rl_conformance.contracts.base import Check, contract, expect, require, same
 from rl_conformance.contracts.loop import LoopCase, same_course
 from rl_conformance.contracts.merging import Merge, merged_as_declared, merges
-from rl_conformance.contracts.needs import Need, at_least_two, dialect, either, offered
+from rl_conformance.contracts.needs import Need, at_least_two, dialect, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import TermsReread, Update
@@ -37,9 +36,10 @@ def _merges(case: LoopCase, shape: str) -> Iterator[Merge]:
 
 @contract("loss.union", needs=_REPORTED, look_at=_MERGE)
 def all_terms_arrive(case: LoopCase) -> Iterator[Check]:
-    """Terms with different keys all arrive, with their values; NaN and infinity too, in terms that are not trained on.
+    """Terms with different keys all arrive, with their values.
 
-    A NaN that is dropped hides the very divergence that the callback was there to show.
+    So do NaN and infinity, in terms that are not trained on. A NaN that is dropped hides the very divergence
+    that the callback was there to show.
     """
     for merge in _merges(case, "plain"):
         yield from merged_as_declared(case, merge, equal_keys=False)
@@ -73,7 +73,8 @@ def nothing_from_all_is_nothing(case: LoopCase) -> Iterator[Check]:
 def terms_may_come_and_go(case: LoopCase) -> Iterator[Check]:
     """Returning terms on only some steps works.
 
-    A costly diagnostic is computed every n-th update. Code that stacks the steps' results must allow for that.
+    A costly diagnostic is computed every n-th update. Code that stacks the steps' results must allow for
+    that.
     """
     for merge in _merges(case, "sometimes"):
         yield from merged_as_declared(case, merge, equal_keys=False)
@@ -194,7 +195,7 @@ def nested_lists_merge_alike(case: LoopCase) -> Iterator[Check]:
     look_at="where the terms are added, relative to the backward pass",
 )
 def terms_have_the_declared_effect(case: LoopCase) -> Iterator[Check]:
-    """Declared trained: the gradient changes by exactly the term's. Declared reported: the weights do not change.
+    """A trained term changes the gradient by exactly its own. A reported term leaves the weights alone.
 
     A regulariser that shows in the logs and never in the gradient is the worst of both. The run is compared
     with one whose callbacks return nothing; gradients are compared in the first update.
@@ -202,7 +203,8 @@ def terms_have_the_declared_effect(case: LoopCase) -> Iterator[Check]:
     probes = case.scenario.probes
     slope = sum(term.slope for probe in probes for term in probe.terms)
     flat = case.scenario.callbacks == tuple(probes) and not any(p.stop_at or p.failure for p in probes)
-    if not (slope and flat) or case.scenario.has_equal_keys(case.profile):
+    returned = any(call.terms for _, call in case.hearings(Hook.TRAIN_STEP))
+    if not (slope and flat and returned) or case.scenario.has_equal_keys(case.profile):
         return
     silent = tuple(ProbeNode(name=probe.name) for probe in probes)
     if case.dialect.loss_effect == "reported":

@@ -68,7 +68,7 @@ def merges(case: LoopCase) -> Iterator[Merge]:
 
 
 def merged_as_declared(case: LoopCase, merge: Merge, *, equal_keys: bool) -> Iterator[Check]:
-    """The keys that one probe returned, or those that several did, have the values that the dialect gives them."""
+    """The keys that one probe returned, or those that several did, have the values of the dialect."""
     rule = case.dialect.equal_keys
     for key, values in merge.returned.items():
         if (len(values) > 1) == equal_keys and key not in case.profile.own_terms:

@@ -37,7 +37,7 @@ def completes(case: LoopCase) -> Iterator[Check]:
     look_at="the code that attaches callbacks to the trainer",
 )
 def setup_comes_first(case: LoopCase) -> Iterator[Check]:
-    """A callback has setup before any other hook, and from then on the running trainer, its env and its logger.
+    """A callback has setup before any other hook, and from then on the running trainer, env and logger.
 
     Callbacks open files and read the trainer's settings in setup, and count on both afterwards.
     """

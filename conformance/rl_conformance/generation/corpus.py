@@ -49,7 +49,8 @@ def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=7, rollout=3, episodes=(Episode(length=3, truncated=True), Episode(length=2)))
     yield _loop(A, budget=6, warmup=4, updates=2)
     yield _loop(A, budget=8, envs=2, frame_skip=2)
-    yield _loop(A, budget=3, then="continue 2")
+    yield _loop(A, budget=9, envs=3, options=True)
+    yield _loop(A, budget=7, envs=2, then="continue 6")
     yield _loop(A, budget=4, envs=2, rollout=1, then="restart 4")
     yield _loop(ProbeNode(name="A", go_on_value="none"), B)
 
@@ -79,6 +80,10 @@ def _raising(profile: Profile) -> Iterator[LoopScenario]:
     )
     yield _loop(ProbeNode(name="A", failure=Failure(hook=first)))
     yield _loop(_list(A, ProbeNode(name="B", failure=Failure(hook=Hook.STEP, at=2))), C)
+    fails_to_clean_up = ProbeNode(name="B", failure=Failure(hook=Hook.TRAINING_END))
+    yield _loop(
+        ProbeNode(name="A", failure=Failure(hook=Hook(profile.dialect.stop_hook))), fails_to_clean_up, C
+    )
 
 
 def _losses(profile: Profile) -> Iterator[LoopScenario]:
@@ -120,7 +125,9 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
 
     def with_children(on_best: Node, after: Node, period: int = 2, **settings: Any) -> EvaluationNode:
         slots = {"on_best": (Feature.ON_BEST, on_best), "after": (Feature.AFTER_EVALUATION, after)}
-        children = {slot: child for slot, (feature, child) in slots.items() if feature in profile.features}
+        children: dict[str, Any] = {
+            slot: child for slot, (feature, child) in slots.items() if feature in profile.features
+        }
         return evaluation(period, **children, **settings)
 
     keys = (LogKey(key="height", out_key="altitude"), LogKey(key="solved"))
@@ -147,7 +154,7 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
     fails = ProbeNode(name="A", failure=Failure(hook=Hook.STATE_SAVE, at=2))
     yield _loop(A, CheckpointNode(period=4), budget=12, envs=2, rollout=1)
-    yield _loop(A, CheckpointNode(period=4), budget=6, then="load 4")
+    yield _loop(A, CheckpointNode(period=8), budget=12, envs=2, then="load 8")
     yield _loop(A, B, CheckpointNode(period=2), budget=4, then="load 2")
     yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")
     yield _loop(EvaluationNode(period=6), A, CheckpointNode(period=4), then="load 4")

@@ -23,8 +23,8 @@ def _broken(trace: Trace) -> tuple[str, str] | None:
         where = f" at {one_line(end.site)}" if end.site else ""
         return (
             f"The simplest scenario raised {one_line(end.error)}{where}.",
-            "check that the adapter builds and calls the trainer as its users do. If discovery cannot build your "
-            "class, give it an adapter: docs/writing-an-adapter.md.",
+            "check that the adapter builds and calls the trainer as its users do. If discovery cannot build "
+            "your class, give it an adapter: docs/writing-an-adapter.md.",
         )
     if end.outcome == "halted":
         return (

@@ -41,7 +41,7 @@ def loop_scenarios(profile: Profile) -> SearchStrategy[LoopScenario]:
 
 
 class _Drawing:
-    """One scenario in the making. It only ever picks from lists, so no constant of the user's code shifts it."""
+    """One scenario in the making. It only picks from lists, so no constant of the user's code shifts it."""
 
     def __init__(self, draw: DrawFn, profile: Profile) -> None:
         from hypothesis.strategies import sampled_from
