@@ -128,6 +128,8 @@ class LoopPlayer:
                 on_best, after = self._native(node.on_best, child=True), self._native(node.after, child=True)
                 native = adapter.evaluation(rig, node, on_best, after)
         self._stage.trigger_names.append((native, node.name))
+        if self._stage.locator:
+            self._stage.locator.triggers.append(native)
         return native
 
     def _raised(self, error: Exception) -> RunEnd:

@@ -3,8 +3,10 @@
 import inspect
 import os
 import sys
-from types import FrameType
-from typing import NamedTuple
+from collections.abc import Iterable
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 import rl_conformance
 
@@ -20,10 +22,15 @@ class Location(NamedTuple):
 
 
 class Locator:
-    """Knows which frames on the stack are the adapter's and which the trainer's."""
+    """Knows which frames on the stack are the adapter's and which the trainer's.
+
+    It goes by code objects. Reading a frame's `f_locals` would refresh the mapping that `locals()` gave the
+    framework, and so hide stale values.
+    """
 
     def __init__(self, adapter: object) -> None:
         self.glue = [adapter]  # the adapter and its native callbacks
+        self.triggers: list[object] = []
         self.trainer: object = None
 
     def locate(self) -> Location:
@@ -34,19 +41,34 @@ class Locator:
         return Location(f"{short_path(frame.f_code.co_filename)}:{frame.f_lineno}", by_adapter=False)
 
     def framework_frame(self) -> FrameType | None:
-        """The innermost frame of the trainer's own class; else of its bases; else of the framework."""
-        frames = [frame for frame in _frames_in_play() if not self._is_glue(frame)]
-        in_trainer = [
-            frame for frame in frames if self.trainer and frame.f_locals.get("self") is self.trainer
+        """The innermost frame of a trigger; else of the trainer's own class; else of its bases; else any."""
+        frames = [
+            frame
+            for frame in _frames_in_play()
+            if not frame.f_code.co_filename.startswith(_OURS) and not _runs(frame, self.glue)
         ]
+        in_trigger = [frame for frame in frames if _runs(frame, self.triggers)]
+        in_trainer = [frame for frame in frames if _runs(frame, [self.trainer])]
         in_own_class = [f for f in in_trainer if f.f_globals.get("__name__") == type(self.trainer).__module__]
         # A class that only passes the call on to its base says nothing.
         telling = [frame for frame in in_own_class if frame is not in_trainer[-1]]
-        return next(iter(telling or in_trainer or frames), None)
+        return next(iter(in_trigger or telling or in_trainer or frames), None)
 
-    def _is_glue(self, frame: FrameType) -> bool:
-        owner = frame.f_locals.get("self")
-        return frame.f_code.co_filename.startswith(_OURS) or any(owner is part for part in self.glue)
+
+def _runs(frame: FrameType, owners: Iterable[object]) -> bool:
+    """Whether the frame runs one of these functions, or a method of one of these objects."""
+    kinds: list[Any] = [owner.__code__ if inspect.isfunction(owner) else type(owner) for owner in owners]
+    return any(frame.f_code in _code_in(kind) for kind in kinds)
+
+
+@lru_cache(maxsize=1024)
+def _code_in(holder: type | CodeType) -> frozenset[CodeType]:
+    if isinstance(holder, CodeType):
+        inner = (constant for constant in holder.co_consts if isinstance(constant, CodeType))
+        return frozenset({holder}).union(*map(_code_in, inner))
+    members = (member for base in holder.__mro__ for member in vars(base).values())
+    methods = (inspect.unwrap(member) for member in members if inspect.isfunction(member))
+    return frozenset().union(*(_code_in(m.__code__) for m in methods if inspect.isfunction(m)))
 
 
 def _frames_in_play() -> list[FrameType]:
