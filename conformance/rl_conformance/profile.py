@@ -126,7 +126,8 @@ class Dialect(Record, frozen=True, kw_only=True):
         groups: Env i belongs to group i % groups (`by_env`), or each env has agents of each (`by_agent`).
         frame_skip: Whether skipped frames are `counted` as timesteps.
         restart_calls: Whether a restart leaves a callback's call count `kept` or `zeroed`.
-        stop_channel: A callback stops a run by a false `return`, a `flag` or method, an `exception`, or `none`.
+        stop_channel: A callback stops a run by a false `return`, a `flag` or method, or an `exception`;
+            with `none`, it cannot.
         stop_hook: The hook in which it asks.
         none_means: What returning None says, where the channel is `return`.
         stop_latency: Stepping ends `at_once`, at the `end_of_rollout` (without its updates), at the

@@ -96,7 +96,7 @@ class Witness:
         self._dropped += 1
         if self._dropped > self._ceiling:
             raise TargetError(
-                f"The target went on sending events past the ceiling of {self._ceiling}, though told to halt.",
+                f"The target went on sending events past the ceiling of {self._ceiling}, though halted.",
                 "look for a loop that never ends and that swallows exceptions.",
             )
         return True

@@ -1,7 +1,7 @@
 """Making a failing scenario smaller.
 
-Hypothesis can shrink only what it drew itself, and most failures first show in the fixed corpus. So this works
-on the scenario's own structure, for each kind alike.
+Hypothesis can shrink only what it drew itself, and most failures first show in the fixed corpus. So this
+works on the scenario's own structure, for each kind alike.
 """
 
 from collections.abc import Callable, Iterator

@@ -45,7 +45,8 @@ class RunRecord:
     @property
     def end(self) -> RunEnd:
         """How it ended."""
-        assert isinstance(last := self.events[-1], RunEnd)
+        last = self.events[-1]
+        assert isinstance(last, RunEnd)
         return last
 
     @cached_property
@@ -139,7 +140,7 @@ class RunRecord:
         return next((step for step in reversed(self.steps_before(event)) if step.env == env), None)
 
     def reported_by(self, event: Heard) -> Tick:
-        """The transitions that a step hook is about: the latest vector step, or its env's latest transition."""
+        """What a step hook is about: the latest vector step, or its env's latest transition."""
         if self.dialect.step_unit == "transition":
             step = self.last_step(event.view.env or 0, event)
             return (step,) if step else ()
