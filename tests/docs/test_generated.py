@@ -1,0 +1,38 @@
+import re
+
+import pytest
+
+from rl_conformance.contracts import CONTRACTS
+from tests.support import REPOSITORY
+from tools.generate_docs import pages
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+
+
+def test_generated_pages_are_current():
+    stale = [path.name for path, text in pages().items() if path.read_text("utf-8") != text]
+    assert not stale, "run python tools/generate_docs.py"
+
+
+def test_no_contract_names_a_framework():
+    frameworks = re.compile(r"baselines|sb3|benchmarl|torchrl|malib|\bburn\b|deepsharp|rl_reference", re.I)
+    for source in (REPOSITORY / "conformance" / "rl_conformance" / "contracts").glob("*.py"):
+        assert not frameworks.findall(source.read_text("utf-8")), source.name
+
+
+def test_each_contract_gives_its_rule_and_then_more():
+    assert [contract.id for contract in CONTRACTS.values() if "\n\n" not in contract.doc] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    links = [link for link in re.findall(r"\]\(([^)#]+)", prose) if "://" not in link]
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_each_page():
+    readme = (REPOSITORY / "README.md").read_text("utf-8")
+    assert [
+        page.name for page in (REPOSITORY / "docs").glob("*.md") if f"docs/{page.name}" not in readme
+    ] == []

@@ -1,0 +1,24 @@
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+
+from rl_conformance.contracts import CONTRACTS
+from tests.support import REPOSITORY, require
+
+require(find_spec("torch"), "torch")
+
+
+def test_the_reference_passes_strictly_with_each_contract_exercised(tmp_path):
+    arguments = ["--rl-conformance=reference", "--rl-strict", "--rl-report=report.json", "-p", "no:benchmark"]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    report = json.loads((tmp_path / "report.json").read_text("utf-8"))
+    passed = [result for result in report["results"] if result["status"] == "passed" and result["exercised"]]
+    assert {result["contract"] for result in passed} == set(CONTRACTS)
+    assert {result["status"] for result in report["results"]} <= {"passed", "unsupported"}
+    assert {path.name for path in tmp_path.iterdir()} == {"report.json", ".pytest_cache"}
+    kept = json.loads((REPOSITORY / "docs" / "profiles" / "reference.json").read_text("utf-8"))
+    assert report["targets"][0]["variants"] == kept["variants"], "run python tools/generate_docs.py reference"
