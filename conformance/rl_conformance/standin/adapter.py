@@ -13,6 +13,7 @@ from rl_conformance.scenario.loop import Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
 
 if TYPE_CHECKING:
+    from rl_conformance.standin.benchmark import Benchmark
     from rl_conformance.standin.events import EventsRig, StreamEvent
     from rl_conformance.standin.learner import LearnerProbe
     from rl_conformance.standin.probe import Probe
@@ -130,6 +131,10 @@ class Adapter:
 
     def finish(self, processor: Any) -> None:
         """Do what the framework does between sending the end and returning from a run, if anything."""
+
+    def benchmark(self) -> Benchmark | None:
+        """What `--rl-bench` times. With None, an adapter that derives from a bundled one has that one's."""
+        return None
 
     def _unwritten(self, method: str) -> TargetError:
         return TargetError(
