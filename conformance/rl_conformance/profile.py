@@ -47,6 +47,9 @@ class Feature(Name):
     EVALUATION_FRAME_SKIP = "evaluation_frame_skip"  # the score is divided by a frame skip
     AFTER_EVALUATION = "after_evaluation"  # a child fires after each evaluation
     ON_BEST = "on_best"  # a child fires on a new best score
+    EPISODE_STOPPER = "episode_stopper"  # a stock callback stops after a number of episodes
+    THRESHOLD_STOPPER = "threshold_stopper"  # one stops when an evaluation reaches a mean return
+    PLATEAU_STOPPER = "plateau_stopper"  # one stops when evaluations no longer improve
     SCORE = "score"  # the witness hears the reported score
     POLICY_MODE = "policy_mode"  # the witness hears whether the policy is in training mode
     LOG_KEYS = "log_keys"  # evaluation reports the keys that are asked for
@@ -238,6 +241,8 @@ _PREREQUISITES: Mapping[Feature, Feature | Hook] = {
     Feature.EVALUATION_FRAME_SKIP: Feature.EVALUATION,
     Feature.AFTER_EVALUATION: Feature.EVALUATION,
     Feature.ON_BEST: Feature.EVALUATION,
+    Feature.THRESHOLD_STOPPER: Feature.ON_BEST,
+    Feature.PLATEAU_STOPPER: Feature.AFTER_EVALUATION,
     Feature.SCORE: Feature.EVALUATION,
     Feature.LOG_KEYS: Feature.EVALUATION,
     Feature.RECORDING: Feature.EVALUATION,

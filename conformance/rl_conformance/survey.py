@@ -69,7 +69,7 @@ class Tally:
 
     def add(self, case: Case) -> None:
         """Judge one more case."""
-        checks = list(self.contract.check(case))
+        checks = list(self._checks(case))
         self.exercised += bool(checks)
         for excuse, violation in self.violations(case, checks).items():
             if excuse not in self.smallest or len(case.trace) < len(self.smallest[excuse].trace):
@@ -78,12 +78,15 @@ class Tally:
     def violations(self, case: Case, checks: Iterable[Check] | None = None) -> dict[Excuse | None, Violation]:
         """A case's first violation under each excuse, and the first that has none."""
         found: dict[Excuse | None, Violation] = {}
-        for check in self.contract.check(case) if checks is None else checks:
+        for check in self._checks(case) if checks is None else checks:
             if check.problem is not None:
                 excuse = next((e for e in self.excuses if e.entry.covers(case.scenario, check.problem)), None)
                 if excuse not in found or check.event.index < found[excuse].check.event.index:
                     found[excuse] = Violation(case.scenario, case.trace, check)
         return found
+
+    def _checks(self, case: Case) -> Iterable[Check]:
+        return self.contract.check(case) if case.concerns(self.contract.id) else ()
 
 
 def survey(

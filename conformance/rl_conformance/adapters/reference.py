@@ -13,7 +13,7 @@ import rl_reference
 from rl_conformance.adapters.reference_streams import ReferenceEvents, ReferenceLearner
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile, Value
 from rl_conformance.scenario.loop import Run
-from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
 from rl_conformance.standin.adapter import Adapter
 from rl_conformance.standin.probe import Probe
 from rl_conformance.standin.rig import Rig
@@ -190,6 +190,13 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
             after_evaluation=after,
             on_new_best=on_best,
         )
+
+    def stopper(self, rig: Rig, node: StopperNode) -> Any:
+        if node.rule == "episodes":
+            return rl_reference.StopAfterEpisodes(node.count * rig.scenario.envs)
+        if node.rule == "threshold":
+            return rl_reference.StopOnRewardThreshold(node.threshold)
+        return rl_reference.StopOnNoImprovement(node.count)
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))

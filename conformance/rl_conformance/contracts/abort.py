@@ -14,11 +14,13 @@ from rl_conformance.contracts.needs import (
     either,
     offered,
 )
+from rl_conformance.contracts.stoppers import due_at, last_tick
 from rl_conformance.contracts.stopping import overrun, stop_is_obeyed
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
+from rl_conformance.trace.view import Stamp
 
 _READS_RESULT = "the code that calls the stop hook and reads its result"
 _COMBINES = "the code that combines the callbacks' answers"
@@ -205,6 +207,13 @@ def a_stop_lasts_for_one_run(case: LoopCase) -> Iterator[Check]:
             yield budget_is_met(case, run)
 
 
+def _when(run: RunRecord, arrived: Stamp) -> str:
+    """A remark for the first vector step after a stop: one that is stale later has another cause."""
+    resumed = (later for later in run.history if later.previous and later.previous.stop)
+    firsts = {step.after[:2] for later in resumed for tick in later.ticks[:1] for step in tick}
+    return " (first step after the stop)" if arrived[:2] in firsts else ""
+
+
 @contract(
     "abort.resume-is-current",
     needs=[STOP, Feature.CONTINUE, offered(Hook.ROLLOUT_END, "batch", "memory")],
@@ -224,13 +233,13 @@ def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
             stored = {entry.observation.moment for entry in entries}
             for step in run.steps_before(event):
                 wanted = f"this step stored with the env's observation {step.before}, not with a stale one"
-                yield require(step, step.before.moment in stored, wanted)
+                yield require(step, step.before.moment in stored, wanted + _when(run, step.after))
             for entry in entries:
                 if (after := entry.next_observation) is not None:
                     real = happened.get(entry.observation.moment)
                     follows = real and (after.env, after.step) == (real.after.env, real.after.step)
                     wanted = f"no stored transition from the stale observation {entry.observation} to {after}"
-                    yield require(event, follows, wanted)
+                    yield require(event, follows, wanted + _when(run, after))
 
 
 def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
@@ -240,6 +249,31 @@ def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
 def _masked(run: RunRecord, failure: Heard) -> bool:
     """Whether the caller got the exception of a later hook instead, as a plain `finally` gives it."""
     return run.end.outcome == "raised" and any(event.raised for event in only(Heard, run.after(failure)))
+
+
+@contract(
+    "abort.stoppers",
+    needs=[STOP, either(Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER)],
+    look_at="the stopper's own count or comparison",
+)
+def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
+    """The framework's own stoppers end a run when their rule is met, and no sooner.
+
+    One counts episodes, one waits for an evaluation's mean return to reach a threshold, and one for
+    evaluations to stop improving. Applies to each that the profile declares.
+    """
+    if (stopper := case.scenario.stopper) is None:
+        return
+    run = case.runs[0]
+    if run.end.outcome != "returned":
+        yield require(run.end, False, "a normal return")
+    elif (due := due_at(case, run, stopper)) is None:
+        yield require(run.end, budget_is_met(case, run).problem is None, "no stop before the rule is met")
+    else:
+        begun = sum(tick[0].index <= due.index for tick in run.ticks)
+        late = [step for tick in run.ticks[last_tick(case, run, begun) :] for step in tick]
+        wanted = f"no further step, as the rule was met at event {due.index + 1}; {len(late)} followed"
+        yield require(late[0] if late else run.end, not late, wanted)
 
 
 @contract("abort.exception-propagates", needs=[LOOP], look_at="an `except` around the hook")
@@ -276,4 +310,4 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
             ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
             yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)
         if _masked(run, failure):
-            yield require(run.end, False, "the first exception, not the one raised while cleaning up")
+            yield require(run.end, False, "the first exception, though another was raised while cleaning up")

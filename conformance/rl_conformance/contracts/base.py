@@ -38,6 +38,10 @@ class Case:
         self.trace = trace
         self._play = play
 
+    def concerns(self, contract_id: str) -> bool:
+        """Whether this contract may judge the case."""
+        return True
+
 
 @dataclass(frozen=True)
 class Contract:

@@ -23,6 +23,10 @@ class LoopCase(Case):
     kind = LoopScenario
     scenario: LoopScenario
 
+    def concerns(self, contract_id: str) -> bool:
+        # The witness does not hear a stopper's request, so other contracts would take it for a lost budget.
+        return self.scenario.stopper is None or contract_id == "abort.stoppers"
+
     @cached_property
     def runs(self) -> list[RunRecord]:
         """The runs that were played."""

@@ -17,6 +17,7 @@ from rl_conformance.scenario.nodes import (
     LogKey,
     Node,
     ProbeNode,
+    StopperNode,
     Term,
 )
 
@@ -26,7 +27,7 @@ _MIXED = (Episode(length=2), Episode(length=3, truncated=True), Episode(length=1
 
 def corpus(profile: Profile) -> Iterator[LoopScenario]:
     """Each scenario, within the profile's limits. The caller drops those that it cannot run."""
-    for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _checkpoints):
+    for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _stoppers, _checkpoints):
         yield from (fit(scenario, profile) for scenario in part(profile))
 
 
@@ -41,6 +42,21 @@ def _list(*children: Node) -> ListNode:
     return ListNode(children=children)
 
 
+def _nested(profile: Profile, node: Node) -> Node:
+    """Within two lists, where there are lists: they must forward the rare hooks too."""
+    return _list(_list(node)) if Feature.LISTS in profile.features else node
+
+
+def _with_children(profile: Profile, on_best: Node, after: Node, period: int = 2, **more: Any) -> Node:
+    """An evaluation with those of the two children that the profile has."""
+    return EvaluationNode(
+        period=period,
+        on_best=on_best if Feature.ON_BEST in profile.features else None,
+        after=after if Feature.AFTER_EVALUATION in profile.features else None,
+        **more,
+    )
+
+
 def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=0)
     yield _loop(A, budget=7, envs=2, episodes=_MIXED, seed=1)
@@ -49,7 +65,7 @@ def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=7, rollout=3, episodes=(Episode(length=3, truncated=True), Episode(length=2)))
     yield _loop(A, budget=6, warmup=4, updates=2)
     yield _loop(A, budget=8, envs=2, frame_skip=2)
-    yield _loop(A, budget=9, envs=3, options=True)
+    yield _loop(A, budget=24, envs=3, options=True)
     yield _loop(A, budget=7, envs=2, then="continue 6")
     yield _loop(A, budget=4, envs=2, rollout=1, then="restart 4")
     yield _loop(ProbeNode(name="A", go_on_value="none"), B)
@@ -63,6 +79,8 @@ def _stopping(profile: Profile) -> Iterator[LoopScenario]:
     room = 8 + profile.dialect.stop_steps
     yield _loop(stopper(), budget=room)
     yield _loop(stopper(at=2), budget=2)
+    if profile.dialect.rollouts == "variable":  # the very last step of a rollout of whole episodes
+        yield _loop(stopper(at=6), budget=6)
     yield _loop(stopper(at=3), budget=4 * room, envs=2)
     yield _loop(stopper(), B, budget=room)
     yield _loop(A, stopper("B", at=2), C, budget=2 * room, envs=2)
@@ -73,17 +91,17 @@ def _stopping(profile: Profile) -> Iterator[LoopScenario]:
 
 
 def _raising(profile: Profile) -> Iterator[LoopScenario]:
-    for hook in (Hook.STEP, Hook.EPISODE_END, Hook.ROLLOUT_END, Hook.TRAIN_STEP, Hook.TRAINING_END):
-        yield _loop(ProbeNode(name="A", failure=Failure(hook=hook)))
-    first = next(
-        (hook for hook in list(Hook)[2:] if hook in profile.hooks), next(iter(profile.hooks), Hook.STEP)
-    )
-    yield _loop(ProbeNode(name="A", failure=Failure(hook=first)))
-    yield _loop(_list(A, ProbeNode(name="B", failure=Failure(hook=Hook.STEP, at=2))), C)
-    fails_to_clean_up = ProbeNode(name="B", failure=Failure(hook=Hook.TRAINING_END))
-    yield _loop(
-        ProbeNode(name="A", failure=Failure(hook=Hook(profile.dialect.stop_hook))), fails_to_clean_up, C
-    )
+    def raiser(hook: Hook, name: str = "A", at: int = 1) -> ProbeNode:
+        return ProbeNode(name=name, failure=Failure(hook=hook, at=at))
+
+    # Each hook has its own call site, and so may have its own `except`.
+    rare = (Hook.EVALUATION_END, Hook.STATE_SAVE, Hook.STATE_LOAD)
+    yield from (_loop(raiser(hook)) for hook in Hook if hook not in rare)
+    yield _loop(EvaluationNode(period=2), raiser(Hook.EVALUATION_END))
+    yield _loop(raiser(Hook.STATE_LOAD), CheckpointNode(period=2), budget=2, then="load 2")
+    yield _loop(raiser(Hook.STATE_SAVE, at=2), CheckpointNode(period=2), budget=12, then="load 2")
+    yield _loop(_list(A, raiser(Hook.STEP, "B", at=2)), C)
+    yield _loop(raiser(Hook(profile.dialect.stop_hook)), raiser(Hook.TRAINING_END, "B"), C)
 
 
 def _losses(profile: Profile) -> Iterator[LoopScenario]:
@@ -92,10 +110,13 @@ def _losses(profile: Profile) -> Iterator[LoopScenario]:
 
     odd = (Term(key="note_nan", value=Real(math.nan)), Term(key="note_inf", value=Real(math.inf)))
     yield _loop(giver("A", "note_a"), updates=4, budget=2)
+    yield _loop(giver("A", "note_a"), updates=2, budget=2, options=True)
     yield _loop(giver("A", "note_a"), giver("B", "note_b", 0), ProbeNode(name="C", terms=odd), updates=2)
     yield _loop(A, giver("B", "note_b"), C, giver("D", "note_d", 5), budget=2)
     yield _loop(giver("A", "note_a", terms_when="odd"), updates=3)
-    yield _loop(giver("A", "note_a"), giver("B", "note_a", 10), giver("C", "note_a", 100), budget=2)
+    # Neither the first value nor the last is the largest, the smallest or the mean.
+    rivals = (giver(name, "note_a", value) for name, value in zip("ABCD", (10, 100, 1, 20), strict=True))
+    yield _loop(*rivals, budget=2)
     yield _loop(
         _list(giver("A", "note_a"), _list(B, giver("C", "note_c", 3))), giver("D", "note_d", 5), budget=2
     )
@@ -123,13 +144,6 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
     def evaluation(period: int = 2, **settings: Any) -> EvaluationNode:
         return EvaluationNode(period=period, **settings)
 
-    def with_children(on_best: Node, after: Node, period: int = 2, **settings: Any) -> EvaluationNode:
-        slots = {"on_best": (Feature.ON_BEST, on_best), "after": (Feature.AFTER_EVALUATION, after)}
-        children: dict[str, Any] = {
-            slot: child for slot, (feature, child) in slots.items() if feature in profile.features
-        }
-        return evaluation(period, **children, **settings)
-
     keys = (LogKey(key="height", out_key="altitude"), LogKey(key="solved"))
     stopper, room = ProbeNode(name="A", stop_at=1), 8 + profile.dialect.stop_steps
     yield _loop(evaluation(), A)
@@ -137,25 +151,33 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
         A, evaluation(5, amount=3, lengths=(2, 3), levels=(1, 3)), budget=16, envs=2, rollout=4, seed=2
     )
     yield _loop(evaluation(4, lengths=(2, 5)), A, envs=2, groups=2)
-    yield _loop(evaluation(3), A, budget=4, then="continue 2, restart 4")
+    yield _loop(evaluation(3), _nested(profile, A), budget=4, then="continue 2, restart 4")
+    yield _loop(evaluation(amount=3, lengths=(3,)), A, budget=2, options=True)
     yield _loop(evaluation(unit="frames", amount=3), A)
     yield _loop(evaluation(frame_skip=2), A, budget=2)
     yield _loop(evaluation(log_keys=keys, lengths=(3,)), A)
     yield _loop(evaluation(suffix="best"), A)
     yield _loop(evaluation(fail_at=2), A)
     if {Feature.ON_BEST, Feature.AFTER_EVALUATION} & profile.features:
-        yield _loop(with_children(A, _list(B), 1, levels=(2, 2, 1, 3)))
-        yield _loop(with_children(_list(A), B), budget=2)
-        yield _loop(with_children(_list(_list(A)), _list(_list(B))), budget=2)
-        yield _loop(with_children(stopper, B), budget=room)
-        yield _loop(with_children(B, stopper), budget=room)
+        # A first score below 0, a tie, a fall, a rise that is no best, and a best.
+        yield _loop(_with_children(profile, A, _nested(profile, B), 1, levels=(-2, -2, -4, -3, 1)), budget=5)
+        yield _loop(_with_children(profile, _list(A), _list(B)), budget=2)
+        yield _loop(_with_children(profile, _list(_list(A)), _list(_list(B))), budget=2)
+        yield _loop(_with_children(profile, stopper, B), budget=room)
+        yield _loop(_with_children(profile, B, stopper), budget=room)
+
+
+def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
+    # The second evaluation's return is exactly the threshold. A gain interrupts the first plateau.
+    threshold, plateau = StopperNode(rule="threshold", threshold=6.6875), StopperNode(rule="plateau", count=2)
+    yield _loop(StopperNode(count=2), budget=16, envs=2, episodes=_MIXED[:2])
+    yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), budget=6)
+    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), budget=8)
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
-    fails = ProbeNode(name="A", failure=Failure(hook=Hook.STATE_SAVE, at=2))
     yield _loop(A, CheckpointNode(period=4), budget=12, envs=2, rollout=1)
     yield _loop(A, CheckpointNode(period=8), budget=12, envs=2, then="load 8")
-    yield _loop(A, B, CheckpointNode(period=2), budget=4, then="load 2")
+    yield _loop(A, _nested(profile, B), CheckpointNode(period=2), budget=4, then="load 2")
     yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")
-    yield _loop(EvaluationNode(period=6), A, CheckpointNode(period=4), then="load 4")
-    yield _loop(fails, CheckpointNode(period=2), budget=12, then="load 2")
+    yield _loop(_with_children(profile, B, C, 6), A, CheckpointNode(period=8), budget=8, then="load 4")

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import LoopScenario, cadence_of
-from rl_conformance.scenario.nodes import ListNode, Node, ProbeNode
+from rl_conformance.scenario.nodes import ListNode, Node, ProbeNode, StopperNode
 
 
 def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
@@ -25,13 +25,14 @@ def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
             replace(run, budget=max(run.budget * stretch, limits.min_budget)) for run in scenario.runs
         ),
     )
-    return replace(
-        fitted, callbacks=tuple(_with_period(node, fitted, profile) for node in scenario.callbacks)
-    )
+    # What there is no room for is left out from the end, but for the checkpoint.
+    saves = scenario.callbacks[-1:] if scenario.checkpoint else ()
+    others = scenario.callbacks[: min(len(scenario.callbacks), limits.max_callbacks) - len(saves)]
+    return replace(fitted, callbacks=tuple(_with_period(node, fitted, profile) for node in (*others, *saves)))
 
 
 def _with_period(node: Node, scenario: LoopScenario, profile: Profile) -> Node:
-    if isinstance(node, ProbeNode):
+    if isinstance(node, ProbeNode | StopperNode):
         return node
     if isinstance(node, ListNode):
         return replace(

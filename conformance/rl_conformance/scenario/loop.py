@@ -18,6 +18,7 @@ from rl_conformance.scenario.nodes import (
     Place,
     ProbeNode,
     Small,
+    StopperNode,
     walk,
 )
 from rl_conformance.scenario.wording import describe_loop
@@ -28,6 +29,11 @@ MODE_FEATURES: dict[Mode, Feature] = {
     "continue": Feature.CONTINUE,
     "restart": Feature.RESTART,
     "load": Feature.LOAD,
+}
+_STOPPERS = {  # the feature that each rule needs, and the slot in which it sits
+    "episodes": (Feature.EPISODE_STOPPER, None),
+    "threshold": (Feature.THRESHOLD_STOPPER, "on_best"),
+    "plateau": (Feature.PLATEAU_STOPPER, "after"),
 }
 
 
@@ -100,6 +106,11 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         """The one periodic checkpoint. It is always the last callback."""
         return next((node for node in self.callbacks if isinstance(node, CheckpointNode)), None)
 
+    @property
+    def stopper(self) -> StopperNode | None:
+        """The one stopper, wherever it sits."""
+        return next((p.node for p in walk(self.callbacks) if isinstance(p.node, StopperNode)), None)
+
     def has_equal_keys(self, profile: Profile) -> bool:
         """Whether a probe's term has the key of another probe's, or of one of the algorithm's."""
         keys = [*profile.own_terms, *(term.key for probe in self.probes for term in probe.terms)]
@@ -153,6 +164,10 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "two callbacks have one name"
         if sum(isinstance(p.node, EvaluationNode) for p in places) > 1:
             yield "it has two evaluations"
+        if stoppers := sum(isinstance(p.node, StopperNode) for p in places):
+            scripted = not all(probe.passive for probe in self.probes)
+            if stoppers > 1 or scripted or len(self.runs) > 1 or self.groups > 1:
+                yield "a stopper needs one run, one group, and no other way to end"
         for place in places:
             yield from self._misplaced(place, profile)
 
@@ -165,6 +180,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         used[Feature.CHECKPOINTS] = self.checkpoint
         used[Feature.LOSS_TERMS] = any(probe.terms for probe in self.probes)
         used[Feature.ARRAY_BOOLEANS] = any(probe.stop_value in ("numpy", "torch") for probe in self.probes)
+        if stopper := self.stopper:
+            used[_STOPPERS[stopper.rule][0]] = True
         if evaluation := self.evaluation:
             used[Feature.EVALUATION] = True
             used[Feature.EVALUATION_FRAMES] = evaluation.unit == "frames"
@@ -179,6 +196,9 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         node = place.node
         if isinstance(node, ProbeNode):
             yield from _script_obstacles(node, place, profile)
+        elif isinstance(node, StopperNode):
+            if place.slot != _STOPPERS[node.rule][1]:
+                yield "the stopper is not in its slot"
         elif not isinstance(node, ListNode):
             if place.trigger:
                 yield "a trigger is the child of another"

@@ -123,7 +123,23 @@ class CheckpointNode(BaseNode, frozen=True, kw_only=True, tag="checkpoint"):
     period: Small = 1
 
 
-Node = ProbeNode | ListNode | EveryNNode | EvaluationNode | CheckpointNode
+class StopperNode(BaseNode, frozen=True, kw_only=True, tag="stopper"):
+    """One of the framework's own callbacks that end a run.
+
+    Attributes:
+        rule: Stop once `count` x envs `episodes` have ended; as the `on_best` child, once an evaluation's
+            mean return reaches the `threshold`; or, as the `after` child, on a `plateau` of `count`
+            evaluations in a row with no new best.
+        count: See `rule`.
+        threshold: See `rule`.
+    """
+
+    rule: Literal["episodes", "threshold", "plateau"] = "episodes"
+    count: Small = 1
+    threshold: float = 0.0
+
+
+Node = ProbeNode | ListNode | EveryNNode | EvaluationNode | CheckpointNode | StopperNode
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from rl_conformance.scenario.nodes import (
     ListNode,
     Node,
     ProbeNode,
+    StopperNode,
 )
 
 if TYPE_CHECKING:
@@ -61,6 +62,9 @@ def _tree(node: Node) -> str:
             return f"{node.name}=every({node.period}, {_tree(node.child)})"
         case CheckpointNode():
             return f"checkpoint(every {node.period})"
+        case StopperNode():
+            limit = node.threshold if node.rule == "threshold" else node.count
+            return f"stopper({node.rule} {limit:g})"
         case EvaluationNode():
             return f"{node.name}=evaluation({', '.join(_evaluation(node))})"
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rl_conformance.errors import TargetError
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import Run
-from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
 
 if TYPE_CHECKING:
     from rl_conformance.standin.benchmark import Benchmark
@@ -83,6 +83,10 @@ class Adapter:
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
         """The framework's checkpoint callback, writing under `rig.folder`. For `Feature.CHECKPOINTS`."""
         raise self._unwritten("checkpoint")
+
+    def stopper(self, rig: Rig, node: StopperNode) -> Any:
+        """The framework's own callback that stops by this rule. For each of the `*_STOPPER` features."""
+        raise self._unwritten("stopper")
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> Any:
         """A new trainer, on new envs, restored from the checkpoint at `path`. For `Feature.LOAD`."""

@@ -18,6 +18,7 @@ from rl_conformance.scenario.nodes import (
     ListNode,
     Node,
     ProbeNode,
+    StopperNode,
 )
 from rl_conformance.standin import handles
 from rl_conformance.standin.adapter import Adapter
@@ -122,6 +123,8 @@ class LoopPlayer:
                 return adapter.wrap_list([native for native in natives if native is not None])
             case CheckpointNode():
                 return adapter.checkpoint(rig, node)
+            case StopperNode():
+                return adapter.stopper(rig, node)
             case EveryNNode():
                 native = adapter.every_n(rig, node, self._native(node.child, child=True))
             case EvaluationNode():
