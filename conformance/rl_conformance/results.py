@@ -47,6 +47,7 @@ class Result(Record, frozen=True, kw_only=True):
         evidence: For a violation.
         known_by: Whose list excuses a known failure.
         reason: Why it is listed.
+        environment: In a merged report, the run that it comes from.
     """
 
     target: str
@@ -59,6 +60,7 @@ class Result(Record, frozen=True, kw_only=True):
     evidence: Evidence | None = None
     known_by: Literal["bundled", "user"] | None = None
     reason: str = ""
+    environment: str = ""
 
     def fails(self, *, strict: bool) -> bool:
         """Whether this verdict fails the run."""
@@ -74,3 +76,4 @@ class TargetInfo(Record, frozen=True, kw_only=True):
     version: str
     found: str
     variants: tuple[Profile, ...]
+    environment: str = ""

@@ -5,9 +5,17 @@ from pathlib import Path
 
 from rl_conformance.errors import InputError
 from rl_conformance.files import write_text
+from rl_conformance.reports.badge import to_badge
+from rl_conformance.reports.html import to_html
+from rl_conformance.reports.markdown import to_markdown
 from rl_conformance.reports.report import Report, to_json_text
 
-_FORMATS: dict[str, Callable[[Report], str]] = {".json": to_json_text}
+_FORMATS: dict[str, Callable[[Report], str]] = {
+    ".json": to_json_text,
+    ".html": to_html,
+    ".md": to_markdown,
+    ".svg": to_badge,
+}
 
 
 def check_destination(path: Path) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rl_conformance.contracts.base import Contract
+from rl_conformance.reports.sections import harmless
 from rl_conformance.results import Evidence
 from rl_conformance.text import one_line
 from rl_conformance.trace import timeline
@@ -24,6 +25,6 @@ def explain(contract: Contract, subject: str, evidence: Evidence, remarks: Seque
             "",
             *map(one_line, remarks),
             f"Look at: {contract.look_at}{site}.",
-            f"Replay:  {evidence.replay}",
+            f"Replay:  {harmless(evidence.replay)}",
         ]
     )

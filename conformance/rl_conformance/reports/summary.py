@@ -1,78 +1,84 @@
-"""The summary at the end of a run: a table for each target, and its findings with like variants together."""
+"""The summary at the end of a run: a table for each target, and its findings with like ones together."""
 
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.reports.report import Report
-from rl_conformance.results import STATUSES, Result, Status, TargetInfo
+from rl_conformance.reports.sections import Finding, Section, counts, message_lines, sections
+from rl_conformance.reports.sections import heading as heading
+from rl_conformance.results import STATUSES, Result
 from rl_conformance.text import one_line
 
-_FINDINGS: tuple[Status, ...] = ("error", "failed", "advice", "known")
-_LEGEND = "  ".join(f"{status[0]} = {status}" for status in STATUSES)
-
-
-def heading(info: TargetInfo) -> str:
-    """Such as "mypkg 1.4.0 (found through its file)"."""
-    name = f"{info.name} {info.version}".strip()
-    return one_line(f"{name} (found through {info.found or info.target})")
+_INDENT = " " * 8
+_NAMED = 6
+_NARROWEST = 40
 
 
 def summary(report: Report, width: int, *, in_full: bool) -> Iterator[str]:
-    """The lines to print. `in_full` adds the timeline and replay line of advice and known failures."""
-    infos = {info.target: info for info in report.targets}
-    for target in dict.fromkeys(result.target for result in report.results):
-        results = [result for result in report.results if result.target == target]
-        if target not in infos:
-            yield from (f"{one_line(target)}: could not be started", "")
+    """The lines to print. `in_full` adds the timeline and replay line of what did not fail the run."""
+    for section in sections(report):
+        if not section.variants:
+            yield from (f"{section.title}: could not be started", "")
             continue
-        yield from (heading(infos[target]), "")
-        yield from _table(results, width)
-        for status in _FINDINGS:
-            for alike in findings(result for result in results if result.status == status):
-                yield from _finding(
-                    alike, width, in_full=in_full and not alike[0].fails(strict=report.strict)
-                )
-        for result in results:
-            if result.status == "passed" and result.message:
-                yield one_line(f"note    {result.contract}  {result.variant}: {result.message}")
-        if failed := [result.contract for result in results if result.status == "failed"]:
-            first = next(contract for contract in CONTRACTS.values() if contract.id in failed)
-            yield from textwrap.wrap(f"Next to work on: {first.id}. {first.rule}", width)
-        yield ""
+        where = f" in {one_line(section.run.name)}" if section.run.name else ""
+        yield from (heading(section.info) + where if section.info else section.title, "")
+        yield from _table(section, width)
+        findings = section.findings()
+        for finding in findings:
+            label = "note" if finding.first.status == "passed" else finding.first.status
+            # pytest has already printed in full what failed the run.
+            if in_full and finding.first.evidence and not section.fails(finding.first):
+                yield from _in_full(label, finding, width)
+            else:
+                yield from _briefly(label, finding, width)
+        failed = {
+            result.contract for result in section.results if result.status == "failed" and result.evidence
+        }
+        if first := next((contract for contract in CONTRACTS.values() if contract.id in failed), None):
+            yield from wrapped(f"Next to work on: {first.id}. {first.rule}", width)
+        yield from [""] * bool(findings)
 
 
-def findings(results: Iterable[Result]) -> list[list[Result]]:
-    """The results, with those of one contract together that have the same cause or the same smallest case."""
-    groups = defaultdict(list)
-    for result in results:
-        case = result.evidence and (result.evidence.case, result.evidence.problem)
-        groups[result.contract, result.reason or case or result.message.partition("\n")[2]].append(result)
-    return list(groups.values())
+def wrapped(text: str, width: int, label: str = "") -> list[str]:
+    """A paragraph, beside a label in the margin if there is one. Ids and names are not broken."""
+    return textwrap.wrap(
+        text,
+        max(width, _NARROWEST),
+        initial_indent=label and f"{label:<{len(_INDENT) - 1}} ",
+        subsequent_indent=label and _INDENT,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
 
 
-def _table(results: Sequence[Result], width: int) -> Iterator[str]:
-    counts: dict[str, dict[str, Counter[Status]]] = defaultdict(lambda: defaultdict(Counter))
-    for result in results:
-        counts[result.variant][result.contract.partition(".")[0]][result.status] += 1
-    families = list(dict.fromkeys(family for by_family in counts.values() for family in by_family))
-    first = _padded(["", *families])
+def listed(names: Sequence[str]) -> str:
+    """The names, or the first few of many."""
+    if len(names) <= _NAMED + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_NAMED])} and {len(names) - _NAMED} more"
+
+
+def _table(section: Section, width: int) -> Iterator[str]:
+    families = section.families()
+    first = _padded(["", *map(one_line, families)])
     columns = [
-        _padded([one_line(variant), *(_cell(by_family[family]) for family in families)])
-        for variant, by_family in counts.items()
+        _padded([one_line(variant), *(_cell(results, variant) for results in families.values())])
+        for variant in section.variants
     ]
     while columns:  # as many side by side as fit
         shown = [first, columns.pop(0)]
-        while columns and sum(len(column[0]) for column in (*shown, columns[0])) <= width:
+        while columns and sum(len(column[0]) for column in (*shown, columns[0])) <= width + 2:
             shown.append(columns.pop(0))
         yield from ("".join(cells).rstrip() for cells in zip(*shown, strict=True))
         yield ""
-    yield from (_LEGEND, "")
+    used = counts(section.results)
+    yield from ("  ".join(f"{status[0]} = {status}" for status in STATUSES if status in used), "")
 
 
-def _cell(counts: Counter[Status]) -> str:
-    return " ".join(f"{counts[status]}{status[0]}" for status in STATUSES if counts[status]) or "-"
+def _cell(results: Sequence[Result], variant: str) -> str:
+    counted = counts(result for result in results if result.variant == variant)
+    return " ".join(f"{count}{status[0]}" for status, count in counted.items()) or "-"
 
 
 def _padded(cells: list[str]) -> list[str]:
@@ -80,19 +86,20 @@ def _padded(cells: list[str]) -> list[str]:
     return [cell.ljust(width) for cell in cells]
 
 
-def _finding(alike: Sequence[Result], width: int, *, in_full: bool) -> Iterator[str]:
-    first = alike[0]
-    variants = ", ".join(one_line(result.variant) for result in alike)
+def _briefly(label: str, finding: Finding, width: int) -> Iterator[str]:
+    first, variants = finding.first, ", ".join(finding.variants)
     # An error belongs to the variant, not to the contract that happened to meet it.
-    yield f"{first.status:<8}{variants if first.status == 'error' else f'{first.contract}  {variants}'}"
-    if in_full:
-        yield from (f"        {line}".rstrip() for line in first.message.splitlines()[1:])
-        return
+    subject = variants if first.status == "error" else f"{listed(finding.contracts)}  {variants}"
+    yield from wrapped(subject, width, label)
+    details = [finding.remark]
     if first.evidence:
-        details = [first.reason, f"Smallest case: {first.evidence.case}. {first.evidence.problem}"]
-    else:
-        details = first.message.splitlines()[1:2]
-    for detail in filter(None, details):
-        yield from textwrap.wrap(
-            one_line(detail), max(width, 40), initial_indent=" " * 8, subsequent_indent=" " * 8
-        )
+        details = [first.reason or first.evidence.problem, f"Smallest case: {first.evidence.case}."]
+    for detail in details:
+        yield from wrapped(one_line(detail), width, " ")
+
+
+def _in_full(label: str, finding: Finding, width: int) -> Iterator[str]:
+    for contract in dict.fromkeys(result.contract for result in finding.results):
+        alike = Finding([result for result in finding.results if result.contract == contract])
+        yield from wrapped(f"{one_line(contract)}  {', '.join(alike.variants)}", width, label)
+        yield from (f"{_INDENT}{line}".rstrip() for line in message_lines(alike.first)[1:])

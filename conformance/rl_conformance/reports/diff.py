@@ -1,0 +1,110 @@
+"""What changed between two reports, such as those of two releases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import asdict
+
+from rl_conformance.reports.report import Report
+from rl_conformance.reports.sections import Finding, Section, by_variants, sections
+from rl_conformance.reports.summary import listed, wrapped
+from rl_conformance.results import Result
+from rl_conformance.text import one_line
+
+Kind = Literal["worse", "fixed", "changed"]
+_KINDS: tuple[Kind, ...] = ("worse", "fixed", "changed")
+_ABSENT = "no result"
+_BADNESS = {"passed": 0, "advice": 1, "known": 1, "failed": 2, "error": 3}
+
+
+class Difference(NamedTuple):
+    """The lines to print, and how many results got worse."""
+
+    lines: list[str]
+    regressions: int
+
+
+def compare(old: Report, new: Report, width: int) -> Difference:
+    """Each target's changes, with like ones together, and then the totals."""
+    lines: list[str] = []
+    totals: Counter[Kind] = Counter()
+    for before, after in _pairs(sections(old), sections(new)):
+        lines.append(" -> ".join(section.title if section else "absent" for section in (before, after)))
+        changes = _changes(before.results if before else (), after.results if after else ())
+        for kind, was, now in sorted(changes, key=lambda change: _KINDS.index(change[0])):
+            totals[kind] += len(changes[kind, was, now])
+            for alike in by_variants(changes[kind, was, now]):
+                lines += _change(kind, was, now, Finding(alike), width)
+        if before and after:
+            lines += (
+                line for note in _notes(before, after) for line in wrapped(one_line(note), width, "note")
+            )
+        lines.append("")
+    lines.append(", ".join(f"{totals[kind]} {kind}" for kind in _KINDS))
+    return Difference(lines, totals["worse"])
+
+
+def _pairs(old: Sequence[Section], new: Sequence[Section]) -> Iterator[tuple[Section | None, Section | None]]:
+    """Sections of one target and environment; else of one target, if that leaves no doubt; else the only two."""
+    partners: dict[int, int] = {}
+    for precision in (2, 1, 0):
+        before, after = _by_name(old, precision), _by_name(new, precision)
+        partners |= {
+            before[name][0]: after[name][0]
+            for name in before
+            if len(before[name]) == len(after.get(name, ())) == 1
+        }
+    yield from ((section, new[partners[n]] if n in partners else None) for n, section in enumerate(old))
+    yield from ((None, section) for n, section in enumerate(new) if n not in partners.values())
+
+
+def _by_name(found: Sequence[Section], precision: int) -> dict[Hashable, list[int]]:
+    positions: dict[Hashable, list[int]] = defaultdict(list)
+    for position, section in enumerate(found):
+        positions[(section.target, section.run.name)[:precision]].append(position)
+    return positions
+
+
+def _changes(old: Sequence[Result], new: Sequence[Result]) -> dict[tuple[Kind, str, str], list[Result]]:
+    before, after = ({(result.contract, result.variant): result for result in side} for side in (old, new))
+    changes = defaultdict(list)
+    for cell, result in (before | after).items():
+        was, now = (side[cell].status if cell in side else _ABSENT for side in (before, after))
+        if was != now and (was in _BADNESS or now in _BADNESS):
+            changes[_kind(was, now), was, now].append(result)
+    return changes
+
+
+def _kind(was: str, now: str) -> Kind:
+    if now not in _BADNESS:  # what is no longer checked could be hiding anything
+        return "changed" if was == "error" else "worse"
+    if was not in _BADNESS:
+        return "worse" if now in ("failed", "error") else "changed"
+    if now == "passed":
+        return "fixed"
+    return "worse" if _BADNESS[now] > _BADNESS[was] else "changed"
+
+
+def _change(kind: Kind, was: str, now: str, finding: Finding, width: int) -> Iterator[str]:
+    subject = f"{listed(finding.contracts)}  {', '.join(finding.variants)}".strip() or "the target's start"
+    yield from wrapped(f"{subject}: {was} -> {now}", width, kind)
+    if kind == "worse" and now != _ABSENT:
+        evidence = finding.first.evidence
+        details = [evidence.problem, f"Smallest case: {evidence.case}."] if evidence else [finding.remark]
+        yield from (line for detail in details for line in wrapped(one_line(detail), width, " "))
+
+
+def _notes(before: Section, after: Section) -> Iterator[str]:
+    """Changes that break no contract, but that a user of the framework or a reader of this list should know."""
+    if (before.run.depth, before.run.seed) != (after.run.depth, after.run.seed):
+        yield "The two runs differ in depth or seed, so they played different scenarios."
+    former = {
+        profile.name: asdict(profile.dialect) for profile in (before.info.variants if before.info else ())
+    }
+    variants = defaultdict(list)
+    for profile in after.info.variants if after.info else ():
+        for choice, was in former.get(profile.name, {}).items():
+            if (now := getattr(profile.dialect, choice)) != was:
+                variants[f"{choice}: {was} -> {now}"].append(profile.name)
+    yield from (f"The dialect of {', '.join(names)} changed, {change}" for change, names in variants.items())

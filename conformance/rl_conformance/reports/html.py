@@ -1,0 +1,165 @@
+"""The report as one page that needs nothing else: no script, and no outside resource."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from importlib.resources import files
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.reports.picture import picture
+from rl_conformance.reports.report import Report
+from rl_conformance.reports.sections import (
+    Finding,
+    Section,
+    counts,
+    harmless,
+    message_lines,
+    rule,
+    sections,
+    verdict,
+)
+from rl_conformance.results import Evidence, Result, Status
+
+_SIGNS: dict[Status, str] = {
+    "passed": "✓",
+    "failed": "✕",
+    "advice": "!",
+    "known": "k",
+    "unsupported": "·",
+    "error": "E",
+}
+Anchors = Mapping[tuple[str, str], str]  # by contract and variant
+
+
+def text(value: str) -> str:
+    """Text that a browser shows as it is, in an element or an attribute."""
+    return escape(harmless(value))
+
+
+def to_html(report: Report) -> str:
+    """The verdict, and for each target its findings beside the matrix of contracts and variants."""
+    status, words = verdict(report)
+    found = sections(report)
+    links = "".join(f'<a href="#t{n}">{text(section.title)}</a>' for n, section in enumerate(found))
+    parts = [
+        f'<header><h1>rl-conformance</h1><p class="verdict {status}">{words}</p></header>',
+        f"<nav>{links}</nav>" * (len(found) > 1),
+    ]
+    for number, section in enumerate(found):
+        parts += _section(section, f"t{number}")
+    # Sections of a whole run follow those of its targets.
+    style = files(__package__).joinpath("page.css").read_text("utf-8")
+    body = "\n".join(parts)
+    return f"""\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<title>rl-conformance: {words}</title>
+<style>
+{style}</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
+
+
+def _section(section: Section, anchor: str) -> Iterator[str]:
+    findings = section.findings()
+    notable = (result for finding in findings for result in finding.results)
+    anchors = {(result.contract, result.variant): f"{anchor}-{n}" for n, result in enumerate(notable)}
+    legend = "".join(
+        f'<li><span class="sign {status}">{_SIGNS[status]}</span> {count} {status}</li>'
+        for status, count in counts(section.results).items()
+    )
+    yield f'<section id="{anchor}"><h2>{text(section.title)}</h2><p class="faint">{text(section.about)}</p>'
+    yield f'<ul class="legend">{legend}</ul><div class="columns"><div class="findings">'
+    for finding in findings:
+        unfolded = finding is findings[0] or finding.first.status != "known"
+        yield from _finding(finding, anchors, unfolded=unfolded)
+    yield '<p class="faint">No contract was violated.</p></div>' if not findings else "</div>"
+    if section.variants:
+        yield from _matrix(section, anchors)
+    yield "</div></section>"
+
+
+def _matrix(section: Section, anchors: Anchors) -> Iterator[str]:
+    variants = section.variants
+    names = "".join(f'<th scope="col"><span>{text(variant)}</span></th>' for variant in variants)
+    yield f'<div class="matrix"><table><thead><tr><td></td>{names}</tr></thead>'
+    for family, results in section.families().items():
+        cells = {(result.contract, result.variant): result for result in results}
+        contracts = dict.fromkeys(result.contract for result in results)
+        if all(result.status == "unsupported" for result in results):
+            why = (
+                f'<span class="faint" title="{text(results[0].message)}">{len(contracts)} unsupported</span>'
+            )
+            contracts = {}
+        else:
+            why = ""
+        yield f'<tbody><tr><th class="family" colspan="{1 + len(variants)}">{text(family)} {why}</th></tr>'
+        for contract in contracts:
+            name = text(contract.partition(".")[2])
+            row = "".join(_cell(cells.get((contract, variant)), anchors) for variant in variants)
+            yield f'<tr><th scope="row" title="{text(rule(contract))}">{name}</th>{row}</tr>'
+        yield "</tbody>"
+    yield "</table></div>"
+
+
+def _cell(result: Result | None, anchors: Anchors) -> str:
+    if result is None:
+        return '<td title="not judged"></td>'
+    detail = result.message if result.status == "unsupported" else f"scenarios: {result.exercised}"
+    title = text(f"{result.contract}, {result.variant}: {result.status} ({detail})")
+    sign = f'class="sign {result.status}" title="{title}">{_SIGNS[result.status]}'
+    if anchor := anchors.get((result.contract, result.variant)):
+        return f'<td><a href="#{anchor}" {sign}</a></td>'
+    return f"<td><span {sign}</span></td>"
+
+
+def _finding(finding: Finding, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
+    first = finding.first
+    label = "note" if first.status == "passed" else first.status
+    cause = (first.reason or rule(first.contract)) if first.evidence else finding.remark
+    contracts = ", ".join(f"<code>{text(contract)}</code>" for contract in finding.contracts)
+    yield f'<article class="{first.status}"><h3><span class="tag">{label}</span> {contracts}</h3>'
+    yield f"<p>{text(cause)}</p>"
+    if not unfolded and len(finding.results) > 1:
+        yield f"<details><summary>{text(', '.join(finding.variants))}</summary>"
+        yield from _cases(finding.results, anchors, unfolded=True)
+        yield "</details>"
+    else:
+        yield from _cases(finding.results, anchors, unfolded=unfolded)
+    yield "</article>"
+
+
+def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
+    several = any(result.contract != results[0].contract for result in results)
+    for result in results:
+        name = f"{result.variant}: {result.contract}" if several else result.variant or "Details"
+        is_open = unfolded and result is results[0] and result.status != "passed"
+        # A browser unfolds what a link points into, so the anchor lies inside.
+        yield f"<details{' open' * is_open}><summary>{text(name)}</summary>"
+        yield f'<div class="case" id="{anchors[result.contract, result.variant]}">'
+        if result.evidence:
+            yield _evidence(result, result.evidence)
+        else:
+            yield "<pre>{}</pre>".format("\n".join(map(escape, message_lines(result))))
+        yield "</div></details>"
+
+
+def _evidence(result: Result, evidence: Evidence) -> str:
+    site = f" <code>{text(evidence.site)}</code>" if evidence.site else ""
+    look_at = CONTRACTS[result.contract].look_at if result.contract in CONTRACTS else ""
+    return (
+        f"<dl><dt>{result.level}</dt><dd>{text(rule(result.contract))}</dd>"
+        f"<dt>Case</dt><dd>{text(evidence.case)}</dd></dl>"
+        f"<figure><div>{picture(evidence)}</div>"
+        f"<figcaption><b>▶ {evidence.marked}</b> {text(evidence.problem)}</figcaption></figure>"
+        f"<dl><dt>Look at</dt><dd>{text(look_at)}{site}</dd>"
+        f'<dt>Replay</dt><dd><pre class="command">{text(evidence.replay)}</pre></dd></dl>'
+    )

@@ -1,0 +1,78 @@
+"""The report as Markdown, for a CI job's summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rl_conformance.reports.report import Report
+from rl_conformance.reports.sections import (
+    Finding,
+    Section,
+    counts,
+    harmless,
+    message_lines,
+    sections,
+    verdict,
+)
+from rl_conformance.results import Result
+
+_MARKS = {"passed": "✅", "failed": "❌", "unsupported": "⚪"}
+# What starts markup within a line, and what GitHub would turn into a link or an emoji.
+_ACTIVE = re.compile(r"[\\`*_\[\]<>|&#~$@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+
+def text(value: str) -> str:
+    """Text that Markdown shows as it is, anywhere but at the start of a line."""
+    return _ACTIVE.sub(r"\\\g<0>", harmless(value))
+
+
+def to_markdown(report: Report) -> str:
+    """The verdict, and for each target a table of counts and its findings."""
+    status, words = verdict(report)
+    parts = [f"## {_MARKS[status]} rl-conformance: {words}"]
+    for section in sections(report):
+        parts += _section(section)
+    # Sections of a whole run follow those of its targets.
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(section: Section) -> Iterator[str]:
+    yield f"### {text(section.title)}"
+    if section.about:
+        yield f"*{text(section.about.strip())}*"
+    if families := section.families():
+        rows = [
+            ["Family", *map(text, section.variants)],
+            ["---"] * (1 + len(section.variants)),
+            *(
+                [text(name), *(_cell(section, results, variant) for variant in section.variants)]
+                for name, results in families.items()
+            ),
+        ]
+        yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    for finding in section.findings():
+        yield from _finding(section, finding)
+
+
+def _cell(section: Section, family: Sequence[Result], variant: str) -> str:
+    results = [result for result in family if result.variant == variant]
+    failing = {result.status for result in results if section.fails(result)}
+    words = [
+        f"**{count} {status}**" if status in failing else f"{count} {status}"
+        for status, count in counts(results).items()
+    ]
+    return f"{_MARKS['failed']} " * bool(failing) + (", ".join(words) or "-")
+
+
+def _finding(section: Section, finding: Finding) -> Iterator[str]:
+    first, fails = finding.first, section.fails(finding.first)
+    subject = " in ".join(filter(None, (", ".join(finding.contracts), ", ".join(finding.variants))))
+    label = "note" if first.status == "passed" else first.status
+    cause = (first.reason or first.evidence.problem) if first.evidence else finding.remark
+    mark = f"{_MARKS['failed']} " * fails
+    yield f"{mark}**{label}** {text(f'{subject}: {cause}' if subject else cause)}"
+    if len(lines := message_lines(first)) > 1:
+        body = "\n".join(lines)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+        yield f"<details{' open' * fails}><summary>{'Smallest case' if first.evidence else 'Details'}</summary>"
+        yield f"{fence}text\n{body}\n{fence}"
+        yield "</details>"
