@@ -1,0 +1,131 @@
+"""Each defect in docs/findings.md, shown with TorchRL alone: it is theirs, not our adapter's."""
+
+import itertools
+from importlib.util import find_spec
+from unittest.mock import Mock
+
+import pytest
+
+from tests.support import require
+
+require(find_spec("torchrl"), "torchrl")
+
+import torch  # noqa: E402
+from tensordict import TensorDict  # noqa: E402
+from tensordict.nn import NormalParamExtractor, TensorDictModule  # noqa: E402
+from torchrl.collectors import Collector  # noqa: E402
+from torchrl.envs import GymEnv, StepCounter, TransformedEnv  # noqa: E402
+from torchrl.modules import IndependentNormal, ProbabilisticActor, ValueOperator  # noqa: E402
+from torchrl.trainers import LogValidationReward, Trainer  # noqa: E402
+from torchrl.trainers.algorithms import PPOTrainer  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+
+def pendulum():
+    return TransformedEnv(GymEnv("Pendulum-v1"), StepCounter(3))
+
+
+def actor():
+    network = torch.nn.Sequential(torch.nn.Linear(3, 2), NormalParamExtractor())
+    return ProbabilisticActor(
+        TensorDictModule(network, ["observation"], ["loc", "scale"]),
+        in_keys=["loc", "scale"],
+        distribution_class=IndependentNormal,
+        return_log_prob=True,
+    )
+
+
+def tiny(**settings):
+    """A trainer on batches of 2 frames whose losses are 1, 2, 3 and so on."""
+    weight, losses = torch.zeros((), requires_grad=True), itertools.count(1)
+    usual = {"total_frames": 2, "frame_skip": 1, "optim_steps_per_batch": 2, "log_interval": 0}
+    return Trainer(
+        collector=Collector(pendulum(), actor(), frames_per_batch=2),
+        loss_module=lambda batch: TensorDict(loss=weight + next(losses)),
+        optimizer=torch.optim.SGD([weight], lr=0.0),
+        logger=Mock(),
+        progress_bar=False,
+        **usual | settings,
+    )
+
+
+def recorder(**settings):
+    usual = {"environment": pendulum(), "policy_exploration": actor()}
+    return LogValidationReward(record_interval=1, record_episodes=1, **usual | settings)
+
+
+def logged(trainer):
+    return {call.args[0]: call.args[1] for call in trainer.logger.log_scalar.call_args_list}
+
+
+def test_the_mean_loss_is_that_of_the_last_epoch():
+    (trainer := tiny(num_epochs=2)).train()
+    assert logged(trainer)["loss"] == 3.5
+
+
+def test_a_term_that_the_first_step_lacks_crashes_the_run():
+    trainer = tiny()
+    trainer.register_op("process_loss", lambda _, td: td.set("note", 1.0) if td["loss"] == 2 else None)
+    with pytest.raises(TypeError, match="'NoneType' and 'int'"):
+        trainer.train()
+
+
+def test_a_batch_is_taken_with_no_frames_left():
+    (trainer := tiny(total_frames=0)).train()
+    assert trainer.collected_frames == 2
+
+
+def test_each_epoch_counts_a_step_that_was_not_made():
+    critic = ValueOperator(torch.nn.Linear(3, 1), ["observation"])
+    sizes = {"total_frames": 4, "frames_per_batch": 4, "minibatch_size": 2, "num_epochs": 3}
+    trainer = PPOTrainer.from_env(pendulum(), actor=actor(), critic=critic, progress_bar=False, **sizes)
+    made, counted = [], []
+    trainer.optimizer.register_step_post_hook(lambda *_: made.append(1))
+    trainer.register_op("post_optim_complete_log", lambda steps, _: counted.append(steps))
+    trainer.train()
+    assert (len(made), counted) == (6, [9])
+
+
+def test_a_shutdown_op_that_raises_skips_the_others_and_replaces_the_cause():
+    trainer, later = tiny(), []
+    trainer.register_op("post_optim", lambda: 1 / 0)
+    trainer.register_op("shutdown", lambda: {}["missing"])
+    trainer.register_op("shutdown", lambda: later.append("ran"))
+    with pytest.raises(KeyError):
+        trainer.train()
+    assert not later
+
+
+def test_the_recorder_steps_an_env_that_it_has_closed():
+    hook, calls = recorder(), []
+    env = hook.environment.base_env._env.unwrapped
+    step = env.step
+    env.close = lambda: calls.append("close")
+    env.step = lambda action: calls.append("step") or step(action)
+    hook.register(trainer := tiny(total_frames=4))
+    trainer.train()
+    assert calls == ["step", "step", "step", "close"] * 2
+
+
+def test_the_recorder_explores_though_its_docs_say_not():
+    hook, sampled = recorder(), []
+    hook.policy_exploration.register_forward_hook(lambda _, __, td: sampled.append(td["action"] != td["loc"]))
+    hook(None)
+    assert "By default, no exploration is used" in LogValidationReward.__doc__
+    assert sampled == [True] * 3
+
+
+def test_log_keys_other_than_the_reward_never_reach_the_logger():
+    names = {("next", "reward"): "reward", ("next", "step_count"): "steps"}
+    recorder(log_keys=list(names), out_keys=names).register(trainer := tiny())
+    trainer.train()
+    assert logged(trainer).keys() & names.values() == {"reward"}
+
+
+def test_the_policy_stays_in_evaluation_mode_after_an_error():
+    hook = recorder()
+    hook.policy_exploration.register_forward_hook(lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        hook(None)
+    assert not hook.policy_exploration.training
