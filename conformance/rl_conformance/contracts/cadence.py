@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rl_conformance.contracts.base import Check, require
-from rl_conformance.contracts.loop import LoopCase
+from rl_conformance.contracts.loop import LoopCase, rollout_ends
 from rl_conformance.profile import Cadence
 from rl_conformance.scenario.loop import cadence_of
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
@@ -36,14 +36,14 @@ def _advance(clock: _Clock, by: int, period: int, cadence: Cadence) -> tuple[_Cl
 
 def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[_Clock, Counter[int]]:
     """The clock at a moment of the run, and the firings due so far, by the vector steps before them."""
-    cadence, rollout = cadence_of(node, case.dialect), case.scenario.rollout
+    cadence, ends = cadence_of(node, case.dialect), rollout_ends(case, run) or ()
     clock, due = _Clock(), Counter[int]()
     keeps_counting = cadence.unit == "calls" and case.dialect.restart_calls == "kept"
     if run.origin and (run.plan.mode != "restart" or keeps_counting):
         clock = _simulate(case, run.origin[0], node, run.origin[1])[0]
     pending = 0
     for position, tick in enumerate(run.ticks_before(until), 1):
-        ends_rollout = position % rollout == 0 or (run.clean and position == len(run.ticks))
+        ends_rollout = position in ends or (run.clean and position == len(run.ticks))
         units = [1] * len(tick) if case.dialect.step_unit == "transition" else [len(tick)]
         for number, size in enumerate(units, 1):
             ends_batch = ends_rollout and number == len(units)
@@ -64,10 +64,11 @@ def fires_as_declared(
 ) -> Iterator[Check]:
     """After each vector step that is settled, there were as many firings as were due."""
     cadence = cadence_of(node, case.dialect)
-    if cadence.checked == "iteration" and any(
-        earlier.resumed for earlier in run.history if earlier.plan.mode != "load"
-    ):
-        return  # whether the iteration that a stop cut short counts is anyone's choice
+    if cadence.checked == "iteration" or cadence.unit == "batches":
+        if any(earlier.resumed for earlier in run.history if earlier.plan.mode != "load"):
+            return  # whether the iteration that a stop cut short counts is anyone's choice
+        if any(earlier.ticks and rollout_ends(case, earlier) is None for earlier in run.history):
+            return
     due = _simulate(case, run, node, run.end)[1]
     seen: dict[int, list[Event]] = {}
     for firing in firings:

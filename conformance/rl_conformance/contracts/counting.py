@@ -51,7 +51,9 @@ def one_step_hook_for_each_step(case: LoopCase) -> Iterator[Check]:
 
 
 @contract(
-    "counting.calls", needs=[offered(None, "calls")], look_at="the code that raises a callback's call count"
+    "counting.calls",
+    needs=[Hook.STEP, offered(None, "calls")],
+    look_at="the code that raises a callback's call count",
 )
 def calls_are_counted(case: LoopCase) -> Iterator[Check]:
     """A callback's own call count equals the calls it got.

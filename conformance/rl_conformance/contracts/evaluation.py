@@ -7,7 +7,7 @@ from statistics import fmean
 from rl_conformance.contracts.base import Check, contract, expect, require
 from rl_conformance.contracts.cadence import fires_as_declared
 from rl_conformance.contracts.evaluations import Evaluation, evaluations
-from rl_conformance.contracts.loop import LoopCase, timesteps_are_right
+from rl_conformance.contracts.loop import LoopCase, data_hook, timesteps_are_right
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import (
@@ -15,6 +15,7 @@ from rl_conformance.trace.loop import (
     EnvClosed,
     EnvEvent,
     EnvRaised,
+    EnvStep,
     Heard,
     ModeChanged,
     Update,
@@ -71,6 +72,10 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
         run, first, last = evaluation.run, evaluation.steps[0], evaluation.steps[-1]
         during = case.trace[first.index : last.index]
         moved = [event for event in during if isinstance(event, Heard | Update | WeightsChanged)]
+        if Feature.UPDATES in case.profile.features:
+            # Changed weights show only after the last step. If training changed them, an update came first.
+            following = [e for e in evaluation.aftermath if isinstance(e, Heard | Update | WeightsChanged)]
+            moved += only(WeightsChanged, following[:1])
         yield require(moved[0] if moved else last, not moved, "no hook and no update during an evaluation")
         later = [e for e in only(Heard, run.judged) if e.index > last.index and e.probe in case.listeners]
         for event in [e for e in later if case.offers(e, "timesteps")][:1] if run is case.runs[0] else ():
@@ -164,6 +169,18 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
             )
 
 
+def _labels(case: LoopCase, run: RunRecord, report: Event) -> list[int]:
+    """What the timestep counter may read at this moment, the usual value first."""
+    ticks = run.ticks_before(report)
+    last_step, uncounted = sum(map(len, ticks[-1:])), [0]
+    if case.dialect.step_unit == "transition":
+        uncounted += range(last_step)
+    if case.dialect.counters == "exclude":
+        at_once = data_hook(case.profile) is Hook.STEP
+        uncounted.append(last_step if at_once else sum(map(len, ticks[-case.scenario.rollout :])))
+    return [(run.base + len(run.steps_before(report)) - count) * case.frames_per_step for count in uncounted]
+
+
 @contract("evaluation.score", needs=[Feature.SCORE], look_at="the code that sums up and logs an evaluation")
 def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     """The reported reward is the witness's, labelled with its own step.
@@ -182,8 +199,10 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                 report, "score", seen=report.values["score"], wanted=evaluation.score(range(len(names)))
             )
             if report.timesteps is not None and run.within("continue", "restart"):
-                made = (run.base + len(run.steps_before(report))) * case.frames_per_step
-                yield expect(report, "the score's timestep", seen=report.timesteps, wanted=made)
+                seen, labels = report.timesteps, _labels(case, run, report)
+                yield expect(
+                    report, "the score's timestep", seen=seen, wanted=seen if seen in labels else labels[0]
+                )
         for report in evaluation.reports:
             for index, name in enumerate(names):
                 if (key := f"score.{name}") in report.values:
@@ -235,9 +254,12 @@ def closed_envs_are_not_used(case: LoopCase) -> Iterator[Check]:
 
     Toy envs forgive that. A simulator that has released its window or its worker does not.
     """
-    closed: set[int] = set()
+    closed: dict[int, str] = {}
     for event in only(EnvEvent, case.trace) if case.scenario.evaluation else ():
         if isinstance(event, EnvClosed):
-            closed.add(event.instance)
+            closed[event.instance] = "during this evaluation"
         elif event.role == "evaluation":
-            yield require(event, event.instance not in closed, "no use of an env after it was closed")
+            when = closed.get(event.instance)
+            yield require(event, not when, f"no use of an env after it was closed (closed {when})")
+        elif isinstance(event, EnvStep):
+            closed = dict.fromkeys(closed, "between evaluations")

@@ -1,9 +1,9 @@
 """What a hook can see: a locals mapping, its arguments, or the trainer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rl_conformance.contracts.base import Check, contract, expect, require, same
-from rl_conformance.contracts.loop import LoopCase
+from rl_conformance.contracts.loop import LoopCase, rollout_ends
 from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, either, offered
 from rl_conformance.contracts.step_values import (
     STEP_VALUES,
@@ -185,14 +185,6 @@ def earlier_runs_do_not_show(case: LoopCase) -> Iterator[Check]:
             yield expect(event, "rewards of an earlier run", seen=stale or None, wanted=None)
 
 
-def _rollout_ends(case: LoopCase, run: RunRecord, probe: str) -> Sequence[int] | None:
-    """After how many vector steps each rollout ended. Where their length varies, only hooks can tell."""
-    if case.dialect.rollouts == "fixed":
-        return range(case.scenario.rollout, len(run.ticks) + 1, case.scenario.rollout)
-    marks = run.heard(probe, Hook.ROLLOUT_START, Hook.ROLLOUT_END)
-    return sorted({len(run.ticks_before(mark)) for mark in marks} - {0}) if marks else None
-
-
 @contract(
     "locals.progress-is-current",
     needs=[
@@ -211,9 +203,9 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
     Schedules in callbacks read these. Judged in the first run; progress may lag by the rollout under way.
     """
     run = case.runs[0]
+    if (ends := rollout_ends(case, run)) is None:
+        return
     for event in (event for probe in case.listeners for event in run.heard(probe)):
-        if (ends := _rollout_ends(case, run, event.probe)) is None:
-            continue
         ticks = run.ticks_before(event)
         if case.offers(event, "iteration") and event.hook in (Hook.STEP, Hook.ROLLOUT_START):
             finished = sum(end <= len(ticks) - (event.hook is Hook.STEP) for end in ends)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -93,6 +93,14 @@ class LoopCase(Case):
         return len(run.steps) * self.frames_per_step
 
 
+def rollout_ends(case: LoopCase, run: RunRecord) -> Sequence[int] | None:
+    """After how many vector steps each rollout ended. Where their length varies, only hooks can tell."""
+    if case.dialect.rollouts == "fixed":
+        return range(case.scenario.rollout, len(run.ticks) + 1, case.scenario.rollout)
+    marks = [e for probe in case.listeners for e in run.heard(probe, Hook.ROLLOUT_START, Hook.ROLLOUT_END)]
+    return sorted({len(run.ticks_before(mark)) for mark in marks} - {0}) if marks else None
+
+
 def data_hook(profile: Profile) -> Hook | None:
     """The hook that delivers new data along with the timestep counter."""
     hooks = (Hook.STEP, Hook.ROLLOUT_END, Hook.EPISODE_END)
@@ -132,6 +140,8 @@ def all_timesteps_are_right(case: LoopCase, run: RunRecord) -> Iterator[Check]:
 
 def calls_are_right(case: LoopCase, run: RunRecord, probe: str) -> Iterator[Check]:
     """A probe's own call count, in each hook of one run that offers it."""
+    if Hook.STEP not in case.profile.hooks:
+        return
     count = _calls_before(case, run, probe)
     for event in run.heard(probe):
         count += event.hook is Hook.STEP

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rl_conformance.contracts.base import Check, contract, expect, require, same
+from rl_conformance.contracts.base import Check, contract, expect, require
 from rl_conformance.contracts.loop import LoopCase, same_course
-from rl_conformance.contracts.needs import LOOP, at_least_two, either, offered
+from rl_conformance.contracts.needs import LOOP, at_least_two, dialect, either, offered
 from rl_conformance.profile import Feature, Hook, Value
+from rl_conformance.scenario.nodes import ListNode, ProbeNode, walk
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
 
 _DISPATCH = "the code that passes a hook on to each callback"
 _CONTEXT: dict[Value, str] = {"has_trainer": "trainer", "has_env": "env", "has_logger": "logger"}
+_ENVS_FOR_GROUPS = either(at_least_two("envs"), dialect("groups", "by_agent"))
 # Values that do not depend on the policy's luck.
 _FIXED_VALUES: tuple[Value, ...] = ("timesteps", "calls", "observations", "rewards", "dones", "rollout_steps")
 
@@ -215,7 +217,7 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
 
 @contract(
     "ordering.groups-apart",
-    needs=[at_least_two("groups"), either(Hook.TRAIN_STEP, Hook.TRAIN_END)],
+    needs=[at_least_two("groups"), _ENVS_FOR_GROUPS, either(Hook.TRAIN_STEP, Hook.TRAIN_END)],
     look_at="the loop over groups",
 )
 def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
@@ -267,9 +269,7 @@ def registration_order_holds(case: LoopCase) -> Iterator[Check]:
                         yield require(other, one.index < other.index, f"{first} to hear this before {second}")
 
 
-def _sequence_check(
-    case: LoopCase, run: RunRecord, heard: list[Heard], other: list[Heard], whose: str
-) -> Check:
+def _sequence_check(run: RunRecord, heard: list[Heard], other: list[Heard], whose: str) -> Check:
     for ours, theirs in zip(heard, other, strict=False):
         if (ours.hook, ours.view.env, ours.view.group) != (theirs.hook, theirs.view.env, theirs.view.group):
             return require(ours, False, f"{theirs.hook} here, as {whose}")
@@ -290,7 +290,18 @@ def siblings_hear_the_same(case: LoopCase) -> Iterator[Check]:
     for first, second in pairwise(sorted(case.listeners, key=lambda probe: case.places[probe].path[:-1])):
         if case.places[first].path[:-1] == case.places[second].path[:-1]:
             for run in case.runs:
-                yield _sequence_check(case, run, run.heard(second), run.heard(first), f"{first} heard it")
+                yield _sequence_check(run, run.heard(second), run.heard(first), f"{first} heard it")
+
+
+def _as_alone(case: LoopCase, run: RunRecord, probe: str, alone: list[Heard]) -> Iterator[Check]:
+    yield (check := _sequence_check(run, run.heard(probe), alone, f"{probe} hears it alone"))
+    for ours, theirs in zip(run.heard(probe), alone, strict=False):
+        for value in _FIXED_VALUES if check.problem is None else ():
+            seen, wanted = getattr(ours.view, value), getattr(theirs.view, value)
+            # A reward may have been raised by a bootstrap value, which is the policy's.
+            bootstrapped = value == "rewards" and seen and any(step.truncated for step in run.steps)
+            if case.offers(ours, value) and not bootstrapped:
+                yield expect(ours, f"{value}, compared with {probe} alone", seen=seen, wanted=wanted)
 
 
 @contract(
@@ -300,26 +311,19 @@ def lists_are_transparent(case: LoopCase) -> Iterator[Check]:
     """Inside lists of any depth, a callback hears and sees what it would alone.
 
     A list that forgets to forward one rarely used hook goes unnoticed for years. Applies where all callbacks
-    are passive, and compares with the same scenario run with one callback.
+    are passive, and compares with the same scenario run with that callback, and no other but the framework's.
     """
-    listed = [probe for probe in case.listeners if case.places[probe].lists]
-    if not (listed and case.only_listens):
+    if case.listeners != list(case.places) or not all(probe.passive for probe in case.scenario.probes):
         return
-    twin = case.twin(callbacks=(type(case.node(listed[0]))(name="A"),))
-    for run, alone in zip(case.runs, twin.runs, strict=False):
-        for probe in listed if run.clean and alone.clean else ():
-            yield (
-                check := _sequence_check(
-                    case, run, run.heard(probe), alone.heard("A"), f"{probe} hears it alone"
-                )
-            )
-            for ours, theirs in zip(run.heard(probe), alone.heard("A"), strict=False):
-                for value in _FIXED_VALUES if check.problem is None else ():
-                    seen, wanted = getattr(ours.view, value), getattr(theirs.view, value)
-                    # A reward may have been raised by a bootstrap value, which is the policy's.
-                    bootstrapped = value == "rewards" and seen and any(step.truncated for step in run.steps)
-                    if case.offers(ours, value) and not bootstrapped and not same(seen, wanted):
-                        yield expect(ours, f"{value}, compared with {probe} alone", seen=seen, wanted=wanted)
+    for probe in (probe for probe in case.listeners if case.places[probe].lists):
+        nodes = (place.node for place in walk(case.scenario.callbacks))
+        kept = [n for n in nodes if n == case.node(probe) or not isinstance(n, ProbeNode | ListNode)]
+        twin = case.twin(
+            callbacks=tuple(ProbeNode(name="A") if isinstance(n, ProbeNode) else n for n in kept)
+        )
+        for run, alone in zip(case.runs, twin.runs, strict=False):
+            if run.clean and alone.clean:
+                yield from _as_alone(case, run, probe, alone.heard("A"))
 
 
 @contract("ordering.silent-after-end", needs=[LOOP], look_at="threads and finalizers that outlive the run")

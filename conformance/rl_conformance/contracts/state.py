@@ -13,13 +13,14 @@ from rl_conformance.contracts.loop import (
     calls_are_right,
     same_course,
 )
-from rl_conformance.contracts.needs import offered
+from rl_conformance.contracts.needs import at_least_two, offered
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import Heard, Saved
 from rl_conformance.trace.runs import RunRecord, only
 
 _LOADS = "the code that saves and restores a checkpoint"
+_SAVES_CALLBACKS = (Feature.LOAD, Hook.STATE_SAVE, at_least_two("callbacks"))  # the checkpoint is one of them
 
 
 def _loads(case: LoopCase, *, after_failure: bool = False) -> Iterator[tuple[RunRecord, RunRecord, Saved]]:
@@ -74,7 +75,7 @@ def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
 
 @contract(
     "state.round-trip",
-    needs=[Feature.LOAD, Hook.STATE_SAVE, offered(Hook.STATE_LOAD, "state")],
+    needs=[*_SAVES_CALLBACKS, offered(Hook.STATE_LOAD, "state")],
     look_at=_LOADS,
 )
 def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
@@ -149,7 +150,7 @@ def saving_changes_nothing(case: LoopCase) -> Iterator[Check]:
 
 @contract(
     "state.failed-save-keeps-last",
-    needs=[Feature.LOAD, Hook.STATE_SAVE],
+    needs=_SAVES_CALLBACKS,
     look_at="whether the old checkpoint goes before the new one is whole",
 )
 def a_failed_save_keeps_the_last(case: LoopCase) -> Iterator[Check]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from rl_conformance.contracts.base import Check, expect, same
 from rl_conformance.contracts.loop import LoopCase
-from rl_conformance.profile import Value
+from rl_conformance.profile import Hook, Value
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord
 from rl_conformance.trace.view import Stamp
@@ -44,7 +44,7 @@ def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: 
             continue
         values = getattr(event.view, value)
         seen: list[Any] = [entry(values, index) for index, _ in steps]
-        wanted = [_wanted(case, step, value) for _, step in steps]
+        wanted = [_wanted(case, event, step, value) for _, step in steps]
         # A truncated step's reward may hold a bootstrap value, so any number will do there.
         loose = [value == "rewards" and step.truncated for _, step in steps]
         if in_order:
@@ -58,14 +58,14 @@ def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: 
         yield Check(event, None) if holds else expect(event, value, seen=values and seen, wanted=wanted)
 
 
-def _wanted(case: LoopCase, step: EnvStep, value: Value) -> object:
-    return (
-        shown_observation(case, step)
-        if value == "observations"
-        else step.reward
-        if value == "rewards"
-        else step.done
-    )
+def _wanted(case: LoopCase, event: Heard, step: EnvStep, value: Value) -> object:
+    if value != "observations":
+        return step.reward if value == "rewards" else step.done
+    # The dialect speaks of the step hook. By a later one, a reset that follows it may show.
+    later = event.hook is not Hook.STEP or event.probe not in case.listeners
+    if later and (reset := case.resets.get(step.index)) in (event.view.observations or ()):
+        return reset
+    return shown_observation(case, step)
 
 
 def _contains(seen: list[Any], wanted: list[Any]) -> bool:
