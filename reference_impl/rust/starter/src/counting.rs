@@ -1,0 +1,26 @@
+//! The counters that schedules, checkpoint names and plots hang on.
+
+use crate::Transition;
+
+#[derive(Debug, Default)]
+pub struct Counters {
+    /// Transitions made over all envs, those at hand included.
+    pub timesteps: u64,
+    /// Updates made. In a train step, the one to come is not yet counted.
+    pub updates: u64,
+}
+
+impl Counters {
+    /// `step` has one transition for each env.
+    pub fn count_step(&mut self, _step: &[Transition]) {
+        // TODO: a timestep is a transition, so a step of four envs counts as four.
+    }
+
+    pub fn count_update(&mut self) {
+        // TODO: count it.
+    }
+
+    pub fn restart(&mut self) {
+        // TODO: count from 0 again.
+    }
+}
