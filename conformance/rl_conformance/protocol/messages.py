@@ -1,6 +1,10 @@
 """The messages on the wire. Each is one line of JSON: an envelope around a body."""
 
-from rl_conformance.profile import Profile
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from rl_conformance.profile import Count, Positive, Profile
 from rl_conformance.records import Record
 from rl_conformance.scenario import Scenario
 from rl_conformance.trace import Notice
@@ -24,12 +28,14 @@ class Hello(Control, frozen=True, kw_only=True, tag="hello"):
         version: Its version.
         variants: A profile for each variant.
         found: How a Python target was found.
+        measures: Whether it answers `measure`. If not, its benchmarks are unsupported.
     """
 
     name: str
     version: str = ""
     variants: tuple[Profile, ...]
     found: str = ""
+    measures: bool = False
 
 
 class Play(Control, frozen=True, kw_only=True, tag="play"):
@@ -50,6 +56,44 @@ class Play(Control, frozen=True, kw_only=True, tag="play"):
 
 class Done(Control, frozen=True, kw_only=True, tag="done"):
     """The target has finished the scenario, and waits for the next."""
+
+
+Workload = Literal["bare", "step", "nested", "idle", "loss", "training", "memory"]
+
+
+class Measure(Control, frozen=True, kw_only=True, tag="measure"):
+    """The suite asks for one round of a benchmark. The target sends `measured`, and nothing before it.
+
+    Attributes:
+        variant: The name of a profile.
+        workload: What one step is. `bare`: a plain loop that calls a bound method of each of as many empty
+            objects. `step`: the framework's step hook, with its upkeep of counters and locals. `nested`: the
+            same, with the callbacks in lists of ten, within a list, within a list. `idle`: the same as `step`,
+            with callbacks that do not override the hook. `loss`: gathering and merging one loss term from each
+            callback. `training`: one env step of a new trainer on CartPole, with its share of the updates.
+            `memory`: the same as `step`, on new callbacks, and weighed instead of timed.
+        callbacks: How many native callbacks take part. They do nothing, and are no probes.
+        steps: How many steps to make. For `training`, that is one rollout, with an update for every 8 steps.
+    """
+
+    variant: str
+    workload: Workload
+    callbacks: Count
+    steps: Positive
+
+
+class Measured(Control, frozen=True, kw_only=True, tag="measured"):
+    """The result of one round. With neither `seconds` nor `kept_bytes`, the variant lacks the workload.
+
+    Attributes:
+        seconds: The mean time of one step, without any setting up.
+        steps_per_hook: For `training`: how many env steps were made for each step hook.
+        kept_bytes: For `memory`: how much the heap grew over all steps, after collecting garbage.
+    """
+
+    seconds: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    steps_per_hook: Positive = 1
+    kept_bytes: Count | None = None
 
 
 class Fault(Control, frozen=True, kw_only=True, tag="fault"):
@@ -77,7 +121,7 @@ class FromTarget(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     rlc: int
     id: int | None = None
-    body: Hello | Done | Fault | AnyCall | Notice
+    body: Hello | Done | Measured | Fault | AnyCall | Notice
 
 
 class FromSuite(Record, frozen=True, kw_only=True):
@@ -91,4 +135,4 @@ class FromSuite(Record, frozen=True, kw_only=True):
 
     rlc: int
     id: int | None
-    body: Play | AnyAnswer
+    body: Play | Measure | AnyAnswer

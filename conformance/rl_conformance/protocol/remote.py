@@ -16,6 +16,8 @@ from rl_conformance.protocol.messages import (
     FromSuite,
     FromTarget,
     Hello,
+    Measure,
+    Measured,
     Play,
 )
 from rl_conformance.protocol.output import last_output
@@ -29,6 +31,7 @@ from rl_conformance.witness import Witness
 
 T = TypeVar("T")
 START_SECONDS = 30.0  # importing a framework, or building a port, takes longer than any scenario
+_MEMORY_FACTOR = 5  # a round that weighs memory has far more steps than a scenario
 _EXIT_SECONDS = 3.0
 _FLUSH_SECONDS = 0.3
 _FAULT_LINES = 20
@@ -58,12 +61,14 @@ class Remote:
 
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
-        if self._child is None:
-            self.start()
-        child = self._child
-        assert child is not None
-        child.take_output()
+        child = self._ready()
         self._converse(child, lambda: _serve(child, request, witness), self._timeout, "in a scenario")
+
+    def measure(self, request: Measure) -> Measured:
+        """Have one round of a benchmark run."""
+        child = self._ready()
+        seconds = self._timeout * (_MEMORY_FACTOR if request.workload == "memory" else 1)
+        return self._converse(child, lambda: _measure(child, request), seconds, "in a benchmark")
 
     def output(self) -> str:
         """The end of what the target printed in the last scenario. The process is ended, to get it all."""
@@ -76,6 +81,13 @@ class Remote:
         child, self._child = self._child, None
         if child:
             child.end(patience=_EXIT_SECONDS)
+
+    def _ready(self) -> Child:
+        if self._child is None:
+            self.start()
+        assert self._child is not None
+        self._child.take_output()
+        return self._child
 
     def _converse(self, child: Child, talk: Callable[[], T], seconds: float, when: str) -> T:
         self._child = None  # until the conversation has gone well
@@ -147,7 +159,7 @@ def _receive(child: Child) -> tuple[FromTarget, int]:
             return message, len(line)
 
 
-def _send(child: Child, body: Play | AnyAnswer, call_id: int | None = None) -> None:
+def _send(child: Child, body: Play | Measure | AnyAnswer, call_id: int | None = None) -> None:
     # A target that has gone may have said why, so the next read is what reports it.
     with contextlib.suppress(Gone):
         child.write_line(to_json(FromSuite(rlc=VERSION, id=call_id, body=body)))
@@ -162,6 +174,16 @@ def _greet(child: Child, former: Hello | None) -> Hello:
             "have it declare the same each time, and do not rebuild it during a run.",
         )
     return hello
+
+
+def _measure(child: Child, request: Measure) -> Measured:
+    _send(child, request)
+    if not isinstance(reply := _receive(child)[0].body, Measured):
+        raise TargetError(
+            f"The target answered measure with {reply.__struct_config__.tag}.",
+            'send measured, and nothing before it; or leave "measures" out of the hello.',
+        )
+    return reply
 
 
 def _serve(child: Child, request: Play, witness: Witness) -> None:
@@ -182,6 +204,8 @@ def _serve(child: Child, request: Play, witness: Witness) -> None:
             _send(child, witness.answer(body), message.id)
         elif isinstance(body, Event):
             witness.note(body)
+        elif isinstance(body, Measured):
+            raise TargetError("The target sent measured in a scenario.", "send it only in answer to measure.")
         else:
             raise TargetError("The target sent a second hello.", "send it once, at the start.")
     if not received:

@@ -1,4 +1,4 @@
-"""The process in which a Python target runs: `python -m rl_conformance.protocol.worker TARGET FOLDER...`."""
+"""The process in which a Python target runs. Its arguments are `plain|cover TARGET FOLDER...`."""
 
 import contextlib
 import faulthandler
@@ -9,17 +9,30 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rl_conformance.errors import SuiteError
-from rl_conformance.protocol.messages import VERSION, Done, Fault, FromSuite, FromTarget, Hello, Play
+from rl_conformance.protocol.messages import (
+    VERSION,
+    Done,
+    Fault,
+    FromSuite,
+    FromTarget,
+    Hello,
+    Measure,
+    Measured,
+    Play,
+)
 from rl_conformance.records import json_decoder, to_json
 from rl_conformance.standin.finding import find
 from rl_conformance.standin.play import play
+from rl_conformance.standin.stopwatch import Stopwatch
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 
 
 class Pipe:
-    """The link to the witness. It takes over stdin and stdout, so that the target can print and read freely."""
+    """The link to the witness. It takes over stdin and stdout, so the target can print and read freely."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
@@ -34,18 +47,18 @@ class Pipe:
         """Make a call and wait for its answer. The stage's lock keeps threads apart."""
         self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
         body = self.receive()
-        assert not isinstance(body, Play)
+        assert not isinstance(body, Play | Measure)
         return body
 
     def note(self, notice: Event) -> None:
         """Send an event. It is flushed, so that a crash leaves the whole trace so far."""
         self._write(FromTarget(rlc=VERSION, body=notice))  # type: ignore[arg-type]
 
-    def say(self, body: Hello | Done | Fault) -> None:
+    def say(self, body: Hello | Done | Measured | Fault) -> None:
         """Send a message about the conversation."""
         self._write(FromTarget(rlc=VERSION, body=body))
 
-    def receive(self) -> Play | AnyAnswer:
+    def receive(self) -> Play | Measure | AnyAnswer:
         """The suite's next message. When there is none, the process ends."""
         if not (line := self._input.readline()):
             _exit()
@@ -57,7 +70,7 @@ class Pipe:
         self._output.flush()
 
 
-def serve(pipe: Pipe, target: str, folders: Sequence[str]) -> None:
+def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> None:
     """Find the target from the first folder, say hello, and play scenarios in the scratch folder."""
     scratch = os.getcwd()
     os.chdir(folders[0])
@@ -67,20 +80,30 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str]) -> None:
         # The first optimizer imports this, which takes seconds that no scenario should be timed for.
         with contextlib.suppress(ImportError):
             __import__("torch._dynamo")
+    recorder = None
+    if cover:
+        from rl_conformance.standin.reach import Recorder  # imports coverage.py
+
+        recorder = Recorder(pipe, hello, scratch)
     # What the imports made stays for good; the collector need not walk it after each scenario.
     gc.freeze()
     gc.enable()
-    pipe.say(hello)
-    while isinstance(request := pipe.receive(), Play):
-        play(adapters[request.variant], request.scenario, pipe, request.scratch, locate=request.locate)
-        pipe.say(Done())
+    pipe.say(replace(hello, measures=True))
+    stopwatch = Stopwatch(adapters)
+    while isinstance(request := pipe.receive(), Play | Measure):
+        if isinstance(request, Measure):
+            pipe.say(stopwatch.measure(request))
+        else:
+            adapter, link = adapters[request.variant], recorder or pipe
+            with recorder.measuring() if recorder else contextlib.nullcontext():
+                play(adapter, request.scenario, link, request.scratch, locate=request.locate)
+            pipe.say(Done())
 
 
 def _exit() -> None:
     """Leave at once: taking torch apart costs a second, and a target's threads may never end."""
-    if coverage := sys.modules.get("coverage"):
-        if measuring := coverage.Coverage.current():
-            measuring.save()
+    if (coverage := sys.modules.get("coverage")) and (measuring := coverage.Coverage.current()):
+        measuring.save()
     os._exit(0)
 
 
@@ -92,7 +115,7 @@ def main() -> None:
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
     try:
-        serve(pipe, sys.argv[1], sys.argv[2:])
+        serve(pipe, sys.argv[2], sys.argv[3:], cover=sys.argv[1] == "cover")
     except SuiteError as error:
         pipe.say(Fault(cause=error.cause, fix=error.fix, evidence=error.evidence))
     _exit()
