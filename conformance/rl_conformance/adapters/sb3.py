@@ -1,7 +1,7 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_conformance.adapters.sb3_callback import ProbeCallback, offered_values
 from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
 from rl_conformance.scenario.loop import LoopScenario, Run
-from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
 from rl_conformance.standin.adapter import Adapter
 from rl_conformance.standin.probe import Probe
 from rl_conformance.standin.rig import Rig
@@ -34,8 +34,7 @@ DIALECT = Dialect(
 FEATURES = frozenset(
     map(
         Feature,
-        "lists continue restart weights seeded every_n evaluation after_evaluation on_best score "
-        "policy_mode checkpoints load optimizer_state".split(),
+        ["lists", "continue", "restart", "weights", "seeded", "every_n", "evaluation", "after_evaluation", "on_best", "score", "policy_mode", "checkpoints", "load", "optimizer_state", "episode_stopper", "threshold_stopper", "plateau_stopper"],
     )
 )
 
@@ -71,7 +70,7 @@ class SB3Adapter(Adapter):
         self._made: list[ProbeCallback] = []
         self._off_policy = issubclass(algorithm, OffPolicyAlgorithm)
         self.continuous = continuous or (self._off_policy and not issubclass(algorithm, sb3.DQN))
-        base = next((cls for cls in algorithm.__mro__ if cls in ALGORITHMS), algorithm)
+        base = next(cls for cls in algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
         self.profile = Profile(
             name=algorithm.__name__,
             hooks=offered_values(self._off_policy),
@@ -100,6 +99,16 @@ class SB3Adapter(Adapter):
         batch = scenario.envs * scenario.rollout
         return common | {"n_steps": scenario.rollout, "n_epochs": scenario.updates, "batch_size": batch}
 
+    def arguments(self, scenario: LoopScenario) -> dict[str, Any]:
+        """What the constructor is given, besides the env."""
+        taken = _parameters(self.algorithm)
+        settings = {name: value for name, value in self.settings(scenario).items() if name in taken}
+        return settings | self._arguments
+
+    def vec_env(self, makers: list[Callable[[], Any]]) -> VecEnv:
+        """The vector env for training or evaluation. Override it to add the wrappers that a class needs."""
+        return DummyVecEnv(makers)
+
     def wrap(self, probe: Probe) -> ProbeCallback:
         self._made.append(callback := ProbeCallback(probe))
         return callback
@@ -112,7 +121,7 @@ class SB3Adapter(Adapter):
 
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
         return self.evaluation_class(
-            DummyVecEnv([rig.evaluation_env(continuous=self.continuous).copy]),
+            self.vec_env([rig.evaluation_env(continuous=self.continuous).copy]),
             callback_on_new_best=on_best,
             callback_after_eval=after,
             n_eval_episodes=node.amount,
@@ -121,18 +130,23 @@ class SB3Adapter(Adapter):
             warn=False,
         )
 
+    def stopper(self, rig: Rig, node: StopperNode) -> native.BaseCallback:
+        if node.rule == "episodes":
+            return native.StopTrainingOnMaxEpisodes(node.count)  # for each env
+        if node.rule == "threshold":
+            return native.StopTrainingOnRewardThreshold(node.threshold)
+        return native.StopTrainingOnNoModelImprovement(node.count - 1)  # it stops after more than this
+
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> native.CheckpointCallback:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
         return native.CheckpointCallback(node.period, str(rig.folder))
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
-        taken = _parameters(self.algorithm)
-        settings = {name: value for name, value in self.settings(rig.scenario).items() if name in taken}
-        settings |= {"env": DummyVecEnv(rig.env_makers(continuous=self.continuous)), **self._arguments}
-        return self._watched(rig, self.algorithm(**settings))
+        env = self.vec_env(rig.env_makers(continuous=self.continuous))
+        return self._watched(rig, self.algorithm(**{"env": env, **self.arguments(rig.scenario)}))
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
-        env = DummyVecEnv(rig.env_makers(continuous=self.continuous))
+        env = self.vec_env(rig.env_makers(continuous=self.continuous))
         return self._watched(rig, self.algorithm.load(path, env, device="cpu"))
 
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
@@ -148,7 +162,7 @@ class SB3Adapter(Adapter):
         # Target networks follow the others on a clock of their own, during collection too.
         weights = [weight for name, weight in model.policy.named_parameters() if "target" not in name]
         rig.watch_weights(lambda: weights)
-        if rig.scenario.evaluation:
+        if rig.scenario.evaluation and Feature.POLICY_MODE in self.profile.features:
             # The off-policy algorithms set the mode of the network that acts, not that of the whole policy.
             acting = _part(model.policy, "actor", "q_net", "quantile_net")
             rig.watch_mode(lambda: acting.training)

@@ -31,14 +31,14 @@ class ContribAdapter(SB3Adapter):
         super().__init__(algorithm, **arguments)
         self._base = next(cls for cls in algorithm.__mro__ if cls in ALGORITHMS).__name__
         origin = Origin(framework="sb3_contrib", version=contrib.__version__, variant=self._base)
-        shared = replace(self.profile.origins[0], variant=self._base)
-        self.profile = replace(self.profile, origins=(origin, shared))
+        self.profile = replace(self.profile, origins=(origin, *self.profile.origins))
         if self._base == "QRDQN":
             self.continuous = False
         elif self._base == "MaskablePPO":
             self.evaluation_class = MaskableEvalCallback
         elif self._base == "ARS":
-            # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals.
+            # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and no
+            # training mode. A rollout is never cut short, so each gets its rollout_end.
             self.profile = replace(
                 self.profile,
                 hooks={
@@ -46,8 +46,9 @@ class ContribAdapter(SB3Adapter):
                     Hook.SETUP: CONTEXT,
                     Hook.STEP: COUNTERS | {"parent"},
                 },
-                features=self.profile.features - {Feature.OPTIMIZER_STATE} | {Feature.OPTIONS},
-                dialect=replace(self.profile.dialect, rollouts="variable"),
+                features=self.profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE}
+                | {Feature.OPTIONS},
+                dialect=replace(self.profile.dialect, rollouts="variable", rollout_end_after_stop="fires"),
                 limits=Limits(),
             )
 

@@ -60,7 +60,7 @@ class TorchRLAdapter(Adapter):
     """Drives `torchrl.trainers.Trainer`, or a subclass of it.
 
     A scenario's `options` are two epochs for each batch, minibatches for the on-policy trainers, and the
-    recorder's default exploration.
+    defaults of the recorder's exploration and of the loss's value estimator.
 
     Args:
         trainer_class: The class.
@@ -115,7 +115,10 @@ class TorchRLAdapter(Adapter):
         torch.manual_seed(scenario.seed)
         env = TensorEnv([make() for make in rig.env_makers(continuous=continuous)], continuous=continuous)
         policy, arguments = self._algorithm.parts(scenario, env.action_spec_unbatched)
-        weights = [weight for weight in arguments["loss_module"].parameters() if weight.requires_grad]
+        loss = arguments["loss_module"]
+        if not (scenario.options or self._algorithm.on_policy):
+            loss.make_value_estimator()
+        weights = [weight for weight in loss.parameters() if weight.requires_grad]
         optimizer = arguments.get("optimizer") or torch.optim.Adam(weights)
         # The collector has no end of its own, so that it is the trainer that keeps to the budget.
         collector = collectors.Collector(

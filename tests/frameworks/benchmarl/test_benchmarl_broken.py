@@ -1,0 +1,72 @@
+"""The real BenchMARL broken on purpose, each time under a contract that has a known failure."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from tests.frameworks.torchrl_support import listed, verdict
+from tests.support import require
+
+require(find_spec("benchmarl"), "benchmarl")
+
+import benchmarl  # noqa: E402
+import torch  # noqa: E402
+from benchmarl.experiment import Experiment  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+
+
+class ExpectsTheSameTerms(Experiment):
+    def _optimizer_loop(self, group):
+        results = super()._optimizer_loop(group)
+        return results.select(*vars(self).setdefault("terms", list(results.keys())))
+
+
+class NotesTheFramesInTheTerms(Experiment):
+    def _on_train_step(self, batch, group):
+        terms = super()._on_train_step(batch, group)
+        return terms if terms is None else terms.set("frames", float(self.total_frames))
+
+
+class RepeatsTheLastTerms(Experiment):
+    last = None
+
+    def _on_train_step(self, batch, group):
+        terms = super()._on_train_step(batch, group)
+        self.last = self.last if terms is None else terms
+        return self.last
+
+
+class AlwaysExplores(Experiment):
+    def _evaluation_loop(self):
+        self.config.evaluation_deterministic_actions = False
+        super()._evaluation_loop()
+
+
+class WritesInPlace(Experiment):
+    def _save_experiment(self):
+        path = self.folder_name / "checkpoints" / "checkpoint_0.pt"
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb") as file:
+            torch.save(self.state_dict(), file)
+
+
+FAULTS = {
+    "ordering.completes": ExpectsTheSameTerms,
+    "loss.inputs-untouched": NotesTheFramesInTheTerms,
+    "loss.no-carry-over": RepeatsTheLastTerms,
+    "evaluation.mode": AlwaysExplores,
+    "state.failed-save-keeps-last": WritesInPlace,
+}
+# Each of these makes one check, which BenchMARL always fails: there is no second way to break them.
+ALWAYS_VIOLATED = {"loss.own-terms-not-replaced", "state.optimizer-resumes"}
+
+
+@pytest.mark.parametrize(("contract", "fault"), FAULTS.items())
+def test_the_known_failure_does_not_hide_the_fault(contract, fault):
+    result = verdict(f"{__name__}:{fault.__name__}", contract)
+    assert result.status == "failed", result.message
+
+
+def test_each_known_failure_has_a_second_bug_seeded_under_it():
+    assert FAULTS.keys() | ALWAYS_VIOLATED == listed("benchmarl", "MAPPO", benchmarl.__version__)

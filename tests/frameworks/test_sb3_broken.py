@@ -1,0 +1,225 @@
+"""Stable-Baselines3 and sb3-contrib broken on purpose, also under each contract that has a known failure."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import pool
+from rl_conformance.known import bundled_excuses
+from rl_conformance.runner import Judge, Settings
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.survey import Tally, Traces
+from rl_conformance.targets import Launch, Target
+from tests.support import require
+
+require(find_spec("sb3_contrib"), "sb3-contrib")
+
+from sb3_contrib import ARS  # noqa: E402
+from stable_baselines3 import A2C, DQN  # noqa: E402
+from stable_baselines3.common.callbacks import (  # noqa: E402
+    BaseCallback,
+    CallbackList,
+    EvalCallback,
+    EventCallback,
+    EveryNTimesteps,
+    StopTrainingOnMaxEpisodes,
+    StopTrainingOnRewardThreshold,
+)
+
+# Each fault replaces one method. It is given the original, and then that method's arguments.
+
+
+def does_nothing(original, self, *arguments):
+    return True
+
+
+def raises(original, self):
+    raise KeyError("best_mean_reward")
+
+
+def forgets_earlier_votes(original, self):
+    return [callback.on_step() for callback in self.callbacks][-1]
+
+
+def keeps_an_old_counter(original, self):
+    self.n_calls += 1
+    return self._on_step()
+
+
+def keeps_old_locals(original, self, locals_):
+    original(self, {**locals_, **self.locals})
+
+
+def waits_a_step_longer(original, self):
+    return self.num_timesteps - self.last_time_trigger <= self.n_steps or original(self)
+
+
+def keeps_the_first_observation_after_a_stop(original, self, *arguments, **keywords):
+    if getattr(self, "stopped", False):
+        self._store_transition = lambda buffer, action, new_obs, *rest: buffer.add(
+            self._last_obs, new_obs, action, *rest
+        )
+    result = original(self, *arguments, **keywords)
+    self.stopped = not result.continue_training
+    return result
+
+
+def ends_twice_after_an_exception(original, self, budget, callback, **keywords):
+    try:
+        return original(self, budget, callback, **keywords)
+    except Exception:
+        for each in 2 * (callback if isinstance(callback, list) else [callback]):
+            each.on_training_end()
+        raise
+
+
+def counts_steps_as_iterations(original, self, locals_):
+    original(self, {**locals_, "iteration": self.n_calls + 1})
+
+
+def fires_at_once_after_a_restart(original, self):
+    if self.last_time_trigger > self.num_timesteps:
+        self.last_time_trigger = -self.n_steps
+    original(self)
+
+
+def leaves_out_the_best_child(original, self):
+    if self.callback_on_new_best:
+        for probe in _leaves(self.callback_on_new_best):
+            probe.model = self.model
+
+
+def gives_the_best_child_the_first_locals(original, self, locals_):
+    if self.callback_on_new_best and not self.callback_on_new_best.locals:
+        self.callback_on_new_best.update_locals(dict(locals_))
+    original(self, locals_)
+
+
+def ends_its_child_twice(original, self):
+    for _ in range(2 if self.callback else 0):
+        self.callback.on_training_end()
+
+
+def names_itself_parent(original, self):
+    original(self)
+    for callback in self.callbacks:
+        callback.parent = self
+
+
+def fires_twice_after_a_stop(original, self):
+    go_on = original(self)
+    for _ in range(0 if go_on or not self.callback else 2):
+        self.callback.on_step()
+    return go_on
+
+
+def never_counts_steps(original, self, locals_):
+    original(self, {**locals_, "n_steps": 0})
+
+
+def counts_double(original, self, locals_, globals_, callback, n_envs):
+    original(self, locals_, globals_, callback, 2 * n_envs)
+
+
+def calls_back_twice(original, self, locals_, globals_, callback, n_envs):
+    original(self, locals_, globals_, callback, n_envs)
+    callback.on_step()
+
+
+def counts_without_calling_back(original, self, locals_, globals_, callback, n_envs):
+    self.num_timesteps += n_envs
+
+
+def _leaves(callback):
+    children = getattr(callback, "callbacks", None)
+    return [callback] if children is None else [callback, *(c for child in children for c in _leaves(child))]
+
+
+FAULTS = {
+    "abort.any-vote-wins": ("A2C", CallbackList, "_on_step", forgets_earlier_votes),
+    "ordering.list-is-transparent": ("A2C", CallbackList, "_on_rollout_end", does_nothing),
+    "counting.timesteps": ("DQN", BaseCallback, "on_step", keeps_an_old_counter),
+    "locals.fresh-at-step": ("QRDQN", BaseCallback, "update_locals", keeps_old_locals),
+    "triggers.cadence": ("DQN", EveryNTimesteps, "_on_step", waits_a_step_longer),
+    "abort.stoppers": ("DQN", StopTrainingOnRewardThreshold, "_on_step", does_nothing),
+}
+SECOND_BUGS = {
+    "abort.resume-is-current": ("DQN", DQN, "collect_rollouts", keeps_the_first_observation_after_a_stop),
+    "abort.cleanup-after-exception": ("A2C", A2C, "learn", ends_twice_after_an_exception),
+    "locals.progress-is-current": ("A2C", BaseCallback, "update_locals", counts_steps_as_iterations),
+    "triggers.cadence-across-runs": (
+        "DQN",
+        EveryNTimesteps,
+        "_on_training_start",
+        fires_at_once_after_a_restart,
+    ),
+    "triggers.child-lifecycle": ("DQN", EvalCallback, "_init_callback", leaves_out_the_best_child),
+    "triggers.child-sees": (
+        "DQN",
+        EvalCallback,
+        "update_child_locals",
+        gives_the_best_child_the_first_locals,
+    ),
+    "triggers.child-ends": ("DQN", EventCallback, "_on_training_end", ends_its_child_twice),
+    "triggers.nested-parent": ("DQN", CallbackList, "_init_callback", names_itself_parent),
+    "triggers.own-event": ("DQN", EvalCallback, "_on_step", fires_twice_after_a_stop),
+    "locals.fresh-at-rollout-end": ("MaskablePPO", BaseCallback, "update_locals", never_counts_steps),
+    "abort.stoppers": ("ARS", StopTrainingOnMaxEpisodes, "_on_step", raises),
+    "ordering.step-follows-env": ("ARS", ARS, "_trigger_callback", calls_back_twice),
+    "counting.step-per-env-step": ("ARS", ARS, "_trigger_callback", counts_without_calling_back),
+    "counting.timesteps": ("ARS", ARS, "_trigger_callback", counts_double),
+    "counting.fresh-at-every-hook": ("ARS", ARS, "_trigger_callback", counts_double),
+    "counting.budget": ("ARS", ARS, "_trigger_callback", counts_double),
+    "abort.only-when-asked": ("ARS", ARS, "_trigger_callback", counts_double),
+}
+# ARS obeys no stop at all, so a second way of losing one changes nothing that could be seen.
+NO_ROOM_FOR_A_SECOND = "ARS discards what on_step returns"
+
+
+@pytest.fixture(scope="module")
+def variants(tmp_path_factory):
+    launch = Launch([str(tmp_path_factory.mktemp("empty"))], in_process=True)
+    targets = [Target(name, launch) for name in ("stable_baselines3", "sb3_contrib")]
+    yield {profile.name: (target, profile) for target in targets for profile in target.hello.variants}
+    for target in targets:
+        target.close()
+
+
+def verdict_with(seeded, contract_id, variants, monkeypatch):
+    """The verdict on the first fixed scenario that no known failure explains. The likeliest go first."""
+    variant, owner, method, fault = seeded
+    original = getattr(owner, method)
+    monkeypatch.setattr(owner, method, lambda *given, **named: fault(original, *given, **named))
+    (target, profile), contract = variants[variant], CONTRACTS[contract_id]
+    excuses = [excuse for excuse in bundled_excuses(profile) if excuse.entry.contract == contract_id]
+    traits = {trait for excuse in excuses for trait in excuse.entry.when}
+    traces, tally = Traces(target, profile), Tally(contract, excuses)
+    for scenario in sorted(
+        pool(KINDS[LoopScenario], profile, "quick", 0), key=lambda s: -len(traits & s.traits())
+    ):
+        tally.add(traces.case(contract.case, scenario))
+        if None in tally.smallest:
+            return Judge(target, profile, Settings(replay=scenario)).verdict(contract)
+    pytest.fail(f"nothing new is found, besides {[excuse.entry.reason for excuse in tally.smallest]}")
+
+
+@pytest.mark.parametrize("contract", FAULTS)
+def test_a_fault_is_caught(contract, variants, monkeypatch):
+    assert verdict_with(FAULTS[contract], contract, variants, monkeypatch).status == "failed"
+
+
+@pytest.mark.parametrize("contract", SECOND_BUGS)
+def test_a_known_failure_does_not_hide_a_second_bug(contract, variants, monkeypatch):
+    result = verdict_with(SECOND_BUGS[contract], contract, variants, monkeypatch)
+    assert result.status == ("failed" if result.level == "MUST" else "advice")
+
+
+def test_each_known_failure_has_a_second_bug(variants):
+    def contracts(variant):
+        entries = (excuse.entry for excuse in bundled_excuses(variants[variant][1]))
+        return {entry.contract for entry in entries if not entry.reason.startswith(NO_ROOM_FOR_A_SECOND)}
+
+    assert set().union(*map(contracts, variants)) == set(SECOND_BUGS)
+    assert all(contract in contracts(seeded[0]) for contract, seeded in SECOND_BUGS.items())

@@ -1,0 +1,123 @@
+"""Each defect in docs/findings.md, shown with Stable-Baselines3 alone: it is theirs, not our adapter's."""
+
+from importlib.util import find_spec
+
+import gymnasium
+import pytest
+
+from tests.support import require
+
+require(find_spec("sb3_contrib"), "sb3-contrib")
+
+from sb3_contrib import ARS, RecurrentPPO  # noqa: E402
+from stable_baselines3 import A2C, DQN  # noqa: E402
+from stable_baselines3.common.callbacks import (  # noqa: E402
+    BaseCallback,
+    CallbackList,
+    EvalCallback,
+    EveryNTimesteps,
+    StopTrainingOnMaxEpisodes,
+)
+from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
+from stable_baselines3.common.logger import Logger  # noqa: E402
+
+
+class Spy(BaseCallback):
+    def __init__(self, stop_at=None):
+        super().__init__()
+        self.stop_at, self.hooks, self.seen = stop_at, [], []
+
+    def _on_training_start(self):
+        self.hooks.append("start")
+
+    def _on_step(self):
+        self.seen.append(dict(self.locals))
+        return self.n_calls != self.stop_at
+
+    def _on_rollout_end(self):
+        self.n_steps = self.locals.get("n_steps")
+
+    def _on_training_end(self):
+        self.hooks.append("end")
+
+
+def tiny(algorithm=A2C, policy="MlpPolicy", env="CartPole-v1", **settings):
+    model = algorithm(policy, env, seed=0, device="cpu", **settings)
+    model.set_logger(Logger(None, []))
+    return model
+
+
+def evaluation(**children):
+    return EvalCallback(make_vec_env("CartPole-v1"), n_eval_episodes=1, eval_freq=5, verbose=0, **children)
+
+
+def test_a_continued_run_stores_a_transition_that_never_happened():
+    model, spy = tiny(DQN, train_freq=1, buffer_size=8), Spy(stop_at=2)
+    model.learn(8, spy).learn(1, spy, reset_num_timesteps=False)
+    first, _, third = (seen["new_obs"] for seen in spy.seen)
+    assert (model.replay_buffer.observations[1] == first).all()
+    assert (model.replay_buffer.next_observations[1] == third).all()
+
+
+def test_no_training_end_after_an_exception():
+    spy = Spy()
+    with pytest.raises(ZeroDivisionError):
+        tiny().learn(5, [spy, EveryNTimesteps(1, type("Raises", (Spy,), {"_on_step": lambda self: 1 / 0})())])
+    assert spy.hooks == ["start"]
+
+
+def test_every_n_is_silent_after_a_restart_and_its_child_never_ends():
+    trigger = EveryNTimesteps(5, child := Spy())
+    tiny().learn(10, trigger).learn(10, trigger)
+    assert child.n_calls == 2
+    assert child.hooks == ["start", "start"]
+
+
+def test_the_new_best_child_has_no_start_and_no_locals():
+    tiny().learn(5, evaluation(callback_on_new_best=(child := Spy())))
+    assert (child.hooks, child.seen) == ([], [{}])
+
+
+def test_a_child_under_two_lists_has_no_parent():
+    tiny().learn(5, evaluation(callback_on_new_best=CallbackList([CallbackList([child := Spy()])])))
+    assert (child.n_calls, child.parent) == (1, None)
+
+
+def test_a_stop_on_a_new_best_skips_the_other_child():
+    tiny().learn(
+        5, evaluation(callback_on_new_best=(best := Spy(stop_at=1)), callback_after_eval=(after := Spy()))
+    )
+    assert (best.n_calls, after.n_calls) == (1, 0)
+
+
+def test_the_iteration_in_locals_stays_zero():
+    tiny().learn(15, spy := Spy())
+    assert [seen["iteration"] for seen in spy.seen] == [0] * 15
+
+
+def test_recurrent_ppo_shows_one_step_too_few_at_rollout_end():
+    tiny(RecurrentPPO, "MlpLstmPolicy", n_steps=4, batch_size=4, n_epochs=1).learn(4, spy := Spy())
+    assert spy.n_steps == 3
+
+
+def test_ars_cannot_be_stopped():
+    tiny(ARS, n_delta=1).learn(100, spy := Spy(stop_at=1))
+    assert spy.n_calls >= 100
+
+
+def test_ars_breaks_the_episode_stopper():
+    with pytest.raises(AssertionError, match="`dones` variable is not defined"):
+        tiny(ARS, n_delta=1).learn(100, StopTrainingOnMaxEpisodes(1))
+
+
+def test_ars_counts_each_step_once_for_each_playing_env():
+    steps = []
+
+    class Counted(gymnasium.Wrapper):
+        def step(self, action):
+            steps.append(action)
+            return super().step(action)
+
+    env = make_vec_env("Pendulum-v1", 2, wrapper_class=Counted)
+    model = tiny(ARS, env=env, n_delta=1, n_eval_episodes=2).learn(1)
+    assert model.num_timesteps == 2 * len(steps)

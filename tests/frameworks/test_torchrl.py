@@ -1,0 +1,131 @@
+"""The real TorchRL, as it is."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from rl_conformance.errors import TargetError
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.scenario.loop import Run as Training
+from rl_conformance.scenario.nodes import CheckpointNode, ProbeNode
+from tests.frameworks.torchrl_support import Run, kept_profiles, listed, verdict
+from tests.support import require
+
+require(find_spec("torchrl"), "torchrl")
+
+import torchrl  # noqa: E402
+from torchrl import trainers  # noqa: E402
+
+from rl_conformance.adapters import torchrl as bundled  # noqa: E402
+from rl_conformance.adapters.torchrl_algorithms import ALGORITHMS  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+VARIANTS = ["Trainer", "PPOTrainer", "DQNTrainer"]
+RESUMING = LoopScenario(
+    callbacks=(ProbeNode(name="A"), CheckpointNode(period=2)),
+    runs=(Training(budget=4), Training(budget=2, mode="load")),
+)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return Run(tmp_path_factory.mktemp("torchrl"), "--rl-conformance=torchrl")
+
+
+def test_the_run_passes_and_leaves_nothing_behind(run):
+    assert run.code == 0, run.output
+    assert [path.name for path in run.folder.iterdir()] == ["out.json"]
+
+
+def test_the_profiles_in_the_docs_are_current(run):
+    assert [profile["name"] for profile in run.target["variants"]] == VARIANTS
+    assert run.target["variants"] == kept_profiles("torchrl"), "run python tools/generate_docs.py torchrl"
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_known_failure_shows_and_nothing_else(run, variant):
+    assert not run.having(variant, "failed", "advice", "error")
+    # The one that needs a load with a budget of 0 has a test of its own.
+    entries = listed("torchrl", variant, run.target["version"])
+    assert run.having(variant, "known") | {"state.counters-resume"} == entries
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_loss_evaluation_and_state_are_exercised(run, variant):
+    skipped = run.having(variant, "unsupported")
+    assert {c for c in skipped if c.startswith(("loss.", "evaluation.", "state."))} == {
+        "loss.nesting",
+        "loss.own-terms-not-replaced",
+    }
+    assert all(run.results[variant, c]["exercised"] for c in run.having(variant, "passed", "known"))
+    assert {"loss.effect", "evaluation.score", "state.round-trip"} <= run.having(variant, "passed")
+
+
+def test_two_epochs_report_the_mean_of_the_last(run):
+    assert run.results["PPOTrainer", "loss.summary"]["evidence"]["problem"].endswith("saw 3.5, wanted 2.5")
+
+
+def test_a_finished_run_that_is_loaded_takes_one_more_batch():
+    finished = LoopScenario(callbacks=RESUMING.callbacks, runs=(Training(), Training(budget=0, mode="load")))
+    assert verdict("torchrl.trainers:Trainer", "state.counters-resume", replay=finished).status == "known"
+
+
+@pytest.mark.parametrize("name", sorted(ALGORITHMS.keys() - VARIANTS))
+def test_each_other_trainer_trains_saves_and_resumes(name):
+    result = verdict(f"torchrl.trainers.algorithms:{name}", "state.optimizer-resumes", replay=RESUMING)
+    assert (result.status, result.exercised) == ("passed", 1), result.message
+
+
+def test_a_trainer_that_we_cannot_build_gets_one_clear_error():
+    result = verdict("torchrl.trainers.algorithms:GRPOTrainer", "ordering.completes")
+    assert result.status == "error"
+    assert "builds on TorchRL's GRPOTrainer" in result.message
+
+
+class Stepping(trainers.Trainer):
+    def __init__(self, **arguments):
+        super().__init__(optimization_stepper=trainers.DefaultOptimizationStepper(), **arguments)
+
+
+declared_stepper = bundled.TorchRLAdapter(Stepping, stepper=True)
+
+
+def test_a_stepper_must_be_declared_and_then_has_no_loss_terms():
+    undeclared = verdict(f"{__name__}:Stepping", "ordering.completes")
+    assert undeclared.status == "error"
+    assert "TorchRLAdapter(Stepping, stepper=True)" in undeclared.message
+    assert verdict(f"{__name__}:declared_stepper", "loss.union").status == "unsupported"
+    assert verdict(f"{__name__}:declared_stepper", "counting.updates", replay=RESUMING).status == "passed"
+
+
+def test_the_single_file_that_older_releases_save_is_watched_too(monkeypatch):
+    monkeypatch.setattr(bundled, "_VERSION", (0, 13, 3))
+    assert verdict("torchrl.trainers:Trainer", "state.round-trip", replay=RESUMING).status == "passed"
+
+
+def test_a_release_without_the_stages_is_refused(monkeypatch):
+    monkeypatch.setattr(torchrl, "__version__", "0.11.1+cpu")
+    with pytest.raises(TargetError, match=r"needs 0\.13 or later, and 0\.11\.1\+cpu is installed"):
+        bundled.variants()
+
+
+def test_discovery_judges_a_package_of_subclasses(tmp_path):
+    (tmp_path / "mypkg.py").write_text(
+        "from torchrl.trainers import LogScalar, Trainer\n"
+        "from torchrl.trainers.algorithms import SACTrainer\n"
+        "class NoTrainer(LogScalar):\n"
+        "    pass\n"
+        "class Harmless(SACTrainer):\n"
+        "    def __init__(self, **arguments):\n"
+        "        super().__init__(**arguments)\n"
+        "        NoTrainer().register(self)\n"
+        "class Deaf(Trainer):\n"
+        "    def request_stop(self, reason=None):\n"
+        "        self.reason = reason\n"
+    )
+    run = Run(tmp_path, "--rl-conformance=mypkg", "--rl-depth=quick")
+    assert run.code == 1, run.output
+    assert {variant for variant, _ in run.results} == {"Deaf", "Harmless"}
+    assert run.having("Deaf", "failed", "error") == {"abort.stops", "abort.any-vote-wins"}
+    assert not run.having("Harmless", "failed", "advice", "error")
+    assert "Known failure of torchrl" in run.results["Harmless", "evaluation.env-usable"]["message"]

@@ -1,0 +1,131 @@
+"""The real TorchRL broken on purpose: in a subclass that the adapter is found for, or in its recorder."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from tests.frameworks.torchrl_support import listed, verdict
+from tests.support import require
+
+require(find_spec("torchrl"), "torchrl")
+
+import torchrl  # noqa: E402
+from torchrl.envs import ExplorationType  # noqa: E402
+from torchrl.trainers import LogValidationReward, Trainer  # noqa: E402
+from torchrl.trainers.algorithms import PPOTrainer  # noqa: E402
+
+from rl_conformance.adapters.torchrl import TorchRLAdapter  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+
+class DetachesTerms(Trainer):
+    def _process_loss_hook(self, batch, losses):
+        return super()._process_loss_hook(batch, losses).detach().update(losses)
+
+
+class ForgetsHookState(Trainer):
+    def register_module(self, name, module):
+        module.load_state_dict = lambda state: None
+        super().register_module(name, module)
+
+
+class ExpectsTheSameTerms(Trainer):
+    def _process_loss_hook(self, batch, losses):
+        losses = super()._process_loss_hook(batch, losses)
+        return losses.select(*vars(self).setdefault("terms", list(losses.keys())))
+
+
+class TakesAFrameMore(Trainer):
+    def train(self):
+        self.total_frames += 1
+        super().train()
+
+
+class CountsFromZeroAfterALoad(Trainer):
+    def load_from_file(self, file):
+        super().load_from_file(file).collected_frames = 0
+
+
+class CountsRounds(PPOTrainer):
+    def _post_optim_complete_log_hook(self, steps, losses):
+        super()._post_optim_complete_log_hook(steps // (self.optim_steps_per_batch or 1), losses)
+
+
+class ShutsDownOnlyWhenDone(Trainer):
+    def _shutdown_hook(self):
+        if self._stop_training or self.collected_frames >= self.total_frames:
+            super()._shutdown_hook()
+
+
+class SumsTheLosses(Trainer):
+    def _post_optim_complete_log_hook(self, steps, losses):
+        super()._post_optim_complete_log_hook(steps, losses * self.optim_steps_per_batch)
+
+
+class IgnoresTheFrameSkip(LogValidationReward):
+    def __init__(self, *, frame_skip, **arguments):
+        super().__init__(**arguments)
+
+
+class AlwaysExplores(LogValidationReward):
+    def __init__(self, **arguments):
+        super().__init__(**arguments | {"exploration_type": ExplorationType.RANDOM})
+
+
+class StaysInEvaluationMode(LogValidationReward):
+    def __call__(self, batch):
+        if report := super().__call__(batch):
+            self.policy_exploration.eval()
+        return report
+
+
+class SumsItsKeys(LogValidationReward):
+    def __call__(self, batch):
+        report = super().__call__(batch) or {}
+        return {key: value.sum() for key, value in report.items() if key != "log_pbar"}
+
+
+class ClosesAfterEachEpisode(LogValidationReward):
+    def __init__(self, **arguments):
+        super().__init__(**arguments)
+        play = self.environment.rollout
+
+        def rollout(**settings):
+            episode = play(**settings)
+            self.environment.close()
+            return episode
+
+        self.environment.rollout = rollout
+
+
+FAULTS = {
+    "loss.effect": DetachesTerms,
+    "state.round-trip": ForgetsHookState,
+    "evaluation.score": IgnoresTheFrameSkip,
+}
+UNDER_A_KNOWN_FAILURE = {
+    "ordering.completes": ExpectsTheSameTerms,
+    "counting.budget": TakesAFrameMore,
+    "state.counters-resume": CountsFromZeroAfterALoad,
+    "counting.updates": CountsRounds,
+    "abort.cleanup-after-exception": ShutsDownOnlyWhenDone,
+    "loss.summary": SumsTheLosses,
+    "evaluation.mode": AlwaysExplores,
+    "evaluation.mode-restored": StaysInEvaluationMode,
+    "evaluation.log-keys": SumsItsKeys,
+    "evaluation.env-usable": ClosesAfterEachEpisode,
+}
+
+
+@pytest.mark.parametrize(("contract", "fault"), (FAULTS | UNDER_A_KNOWN_FAILURE).items())
+def test_the_fault_is_caught(contract, fault, monkeypatch):
+    if issubclass(fault, LogValidationReward):
+        monkeypatch.setattr(TorchRLAdapter, "recorder_class", fault)
+        fault = Trainer
+    result = verdict(f"{__name__}:{fault.__name__}", contract)
+    assert result.status == ("failed" if result.level == "MUST" else "advice"), result.message
+
+
+def test_each_known_failure_has_a_second_bug_seeded_under_it():
+    assert UNDER_A_KNOWN_FAILURE.keys() == listed("torchrl", "PPOTrainer", torchrl.__version__)
