@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
@@ -11,6 +12,7 @@ import torch
 from ._types import Terms
 
 CALLBACK_PREFIX = "callback/"
+_NUMBERS = (torch.Tensor, Real, np.ndarray, np.bool_)  # the usual one first: a test for Real is slow
 
 
 def has_gradient(term: object) -> bool:
@@ -23,13 +25,13 @@ def check_terms(terms: Terms) -> None:
     for name, term in terms.items():
         if not isinstance(name, str):
             raise TypeError(f"A loss term's name must be text, not {name!r}.")
-        if not isinstance(term, Real | torch.Tensor | np.ndarray | np.bool_):
+        if not isinstance(term, _NUMBERS):
             raise TypeError(f"The loss term {name!r} must be a number or a tensor, not {term!r}.")
-        if any(size != 1 for size in getattr(term, "shape", ())):
+        if math.prod(getattr(term, "shape", ())) != 1:
             raise ValueError(
                 f"The loss term {name!r} has several values or none. Reduce it, as with .mean()."
             )
-        if has_gradient(term) and not np.isfinite(as_float(term)):
+        if has_gradient(term) and not math.isfinite(as_float(term)):
             raise ValueError(
                 f"The loss term {name!r} is {as_float(term)}, and training on it would ruin the weights. "
                 "To report it only, detach it."
@@ -49,7 +51,7 @@ def join_terms(own: Terms, added: Terms) -> Terms:
 
 def as_float(term: torch.Tensor | float) -> float:
     """Return the term's present value."""
-    return float(term.item() if isinstance(term, torch.Tensor | np.ndarray) else term)
+    return float(term.item() if isinstance(term, (torch.Tensor, np.ndarray)) else term)
 
 
 def mean_terms(steps: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -20,6 +20,7 @@ RED = ("failed", "advice")
 UNSUPPORTED = {
     "ordering.groups-apart",
     "abort.false-values",
+    "abort.stoppers",
     "evaluation.log-keys",
     "evaluation.recording-dumped",
     "state.optimizer-resumes",

@@ -11,13 +11,9 @@ class Benchmark(ABC):
     """Sets up a framework's own dispatch, with native callbacks that do nothing.
 
     Write `callback` and `step`. Each other method adds a workload; one that returns None leaves it out.
-    Only the functions that the methods return are timed.
-
-    Attributes:
-        batched: Whether the step hook comes once for a whole batch, and not after each env step.
+    Only the functions that the methods return are timed. Where a framework has no step hook, use the
+    one that comes for each collected batch.
     """
-
-    batched = False
 
     @abstractmethod
     def callback(self) -> Any:
@@ -37,11 +33,4 @@ class Benchmark(ABC):
 
     def loss(self, names: list[str]) -> Timed | None:
         """A function that gathers and merges the loss terms of one callback for each name."""
-        return None
-
-    def training(self, callbacks: list[Any], steps: int) -> Callable[[], int] | None:
-        """A function that trains a new trainer on CartPole, and returns the number of env steps made.
-
-        It makes one rollout of `steps` steps, in one env, and trains on it.
-        """
         return None

@@ -1,7 +1,7 @@
 """A Python target's side of the benchmarks: it times what the suite asks for, one round at a time."""
 
 import gc
-import importlib
+import pkgutil
 import sys
 import time
 import timeit
@@ -12,15 +12,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from rl_conformance.errors import SuiteError, TargetError
+from rl_conformance.profile import Hook
 from rl_conformance.protocol.messages import Measure, Measured, Workload
+from rl_conformance.scenario.loop import Run
+from rl_conformance.standin import cartpole
 from rl_conformance.standin.adapter import Adapter
 from rl_conformance.standin.benchmark import Benchmark, Timed
 from rl_conformance.text import block
 
-# The module of a bundled adapter -> that of its benchmark, which no run without --rl-bench imports.
+# The module of a bundled adapter -> its benchmark, which no run without --rl-bench imports.
 _BUNDLED = {
-    f"rl_conformance.adapters.{name}": f"rl_conformance.bench.frameworks.{name}"
-    for name in ("reference", "sb3", "torchrl", "benchmarl")
+    "rl_conformance.adapters.reference": "rl_conformance.bench.frameworks.reference:ReferenceBenchmark",
+    "rl_conformance.adapters.sb3": "rl_conformance.bench.frameworks.sb3:SB3Benchmark",
+    "rl_conformance.adapters.torchrl": "rl_conformance.bench.frameworks.torchrl:TorchRLBenchmark",
+    "rl_conformance.adapters.benchmarl": "rl_conformance.bench.frameworks.benchmarl:BenchMARLBenchmark",
 }
 _LIST_LENGTH = 10
 
@@ -47,12 +52,15 @@ class Stopwatch:
 
     def _measure(self, request: Measure) -> Measured:
         variant, workload, count, steps = request.variant, request.workload, request.callbacks, request.steps
+        adapter = self._adapters[variant]
         if variant not in self._benchmarks:
-            self._benchmarks[variant] = _benchmark_of(self._adapters[variant])
+            self._benchmarks[variant] = _benchmark_of(adapter)
         if (benchmark := self._benchmarks[variant]) is None:
             return Measured()
         if workload == "training":
-            return _train(benchmark, count, steps)
+            return (
+                _train(adapter, _callbacks(benchmark, count), steps) if adapter.profile.hooks else Measured()
+            )
         if workload == "memory":
             return _weigh(benchmark.step(_callbacks(benchmark, count)), steps)
         if (key := (variant, workload, count)) not in self._subjects:
@@ -69,8 +77,8 @@ def _benchmark_of(adapter: Adapter) -> Benchmark | None:
     if (own := adapter.benchmark()) is not None:
         return own
     for cls in type(adapter).__mro__:
-        if cls.__module__ in _BUNDLED:
-            bundled: Benchmark = importlib.import_module(_BUNDLED[cls.__module__]).benchmark_of(adapter)
+        if name := _BUNDLED.get(cls.__module__):
+            bundled: Benchmark = pkgutil.resolve_name(name)(adapter)
             return bundled
     return None
 
@@ -131,15 +139,17 @@ def _checked(subject: Timed | None, workload: Workload, count: int) -> Timed | N
     return subject
 
 
-def _train(benchmark: Benchmark, count: int, steps: int) -> Measured:
-    if (train := benchmark.training(_callbacks(benchmark, count), steps)) is None:
-        return Measured()
-    with _untraced():
-        # A rollout is too long to pass between two interruptions, so the wall clock would count other work.
-        start = time.process_time()
-        made = int(train())
-        seconds = time.process_time() - start
-    return Measured(seconds=seconds / made, steps_per_hook=made if benchmark.batched else 1)
+def _train(adapter: Adapter, callbacks: list[Any], steps: int) -> Measured:
+    with cartpole.trainer(adapter, callbacks, steps) as trainer:
+        before = cartpole.CartPole.steps_made
+        with _untraced():
+            # A rollout is too long to pass between two interruptions, so the wall clock would count other work.
+            start = time.process_time()
+            adapter.train(trainer, callbacks, Run(budget=steps))
+            seconds = time.process_time() - start
+        adapter.close(trainer)
+    made = cartpole.CartPole.steps_made - before
+    return Measured(seconds=seconds / made, steps_per_hook=1 if Hook.STEP in adapter.profile.hooks else made)
 
 
 def _weigh(step: Timed, steps: int) -> Measured:

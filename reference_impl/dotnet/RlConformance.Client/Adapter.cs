@@ -10,6 +10,8 @@ public abstract class Adapter
     public abstract Profile Profile { get; }
 
     internal abstract void Play(Stage stage);
+
+    internal abstract Measured Measure(Measure request);
 }
 
 /// <summary>Translates between the suite and one variant of a framework.</summary>
@@ -24,6 +26,8 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     where TTrainer : class
     where TCallback : class
 {
+    private Timing<TCallback>? _timing;
+
     /// <summary>A native callback that calls <see cref="Probe.Hear"/> from each of its hooks.</summary>
     public abstract TCallback Wrap(Probe probe);
 
@@ -54,7 +58,16 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     /// <summary>A new trainer, on new envs, restored from the checkpoint. For <see cref="Feature.Load"/>.</summary>
     public virtual TTrainer Load(Rig rig, IReadOnlyList<TCallback> callbacks, string path) => throw Unwritten(nameof(Load));
 
+    /// <summary>What <c>--rl-bench</c> times. With null, this variant's benchmarks are unsupported.</summary>
+    public virtual Benchmark<TCallback>? NewBenchmark() => null;
+
     internal sealed override void Play(Stage stage) => new Player<TTrainer, TCallback>(this, stage).Play();
+
+    internal sealed override Measured Measure(Measure request)
+    {
+        _timing ??= NewBenchmark() is { } benchmark ? new(benchmark) : null;
+        return _timing?.Measure(request) ?? new();
+    }
 
     private AdapterException Unwritten(string method) => new(
         $"The adapter {GetType().Name} does not override {method}, which its profile calls for.",

@@ -22,11 +22,19 @@ public static class Suite
         try
         {
             var profiles = Array.ConvertAll(variants, adapter => adapter.Profile);
-            wire.Send(new { type = "hello", name, version, variants = profiles });
+            wire.Send(new { type = "hello", name, version, variants = profiles, measures = true });
+            Adapter Named(string variant) => variants[Array.FindIndex(profiles, profile => profile.Name == variant)];
             while (wire.Receive() is { } message)
             {
+                if (Json.TypeOf(message) == "measure")
+                {
+                    var request = Json.Read<Measure>(message);
+                    wire.Send(Named(request.Variant).Measure(request));
+                    continue;
+                }
+
                 var play = Json.Read<Play>(message);
-                variants[Array.FindIndex(profiles, profile => profile.Name == play.Variant)].Play(new Stage(wire, play));
+                Named(play.Variant).Play(new Stage(wire, play));
                 wire.Send(new { type = "done" });
             }
 

@@ -124,6 +124,8 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
         Learn(trainer, run.Budget, WrapList(callbacks));
     }
 
+    public override Benchmark<Callback> NewBenchmark() => new ReferenceBenchmark();
+
     protected virtual Vote AskToStop() => Vote.Stop;
 
     protected virtual void Learn(Trainer trainer, long budget, Callback callback) => trainer.Learn(budget, callback);

@@ -1,0 +1,1 @@
+"""The benchmarks of the bundled adapters. They run in the target's process."""
