@@ -1,0 +1,98 @@
+"""Judging one variant under profiles that it did not declare. Each scenario is played once."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.base import Case, Contract
+from rl_conformance.errors import TargetError
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import pool
+from rl_conformance.known import bundled_excuses
+from rl_conformance.profile import Feature, Profile
+from rl_conformance.scenario import Scenario
+from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.scenario.events import EventsScenario
+from rl_conformance.scenario.learner import LearnerScenario
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.survey import Tally, Traces
+from rl_conformance.targets import Target
+from rl_conformance.trace import Trace
+
+
+class Verdicts(NamedTuple):
+    """The contracts that were exercised and held, and the smallest scenario that violates each other."""
+
+    held: frozenset[str]
+    violated: dict[str, Scenario]
+
+
+class Examiner:
+    """A contract is a pure function of profile and trace, so a guess at the profile costs few new runs."""
+
+    def __init__(self, target: Target, declared: Profile) -> None:
+        self._target, self._declared = target, declared
+        self.traces = Traces(target, declared)
+        self._excuses = bundled_excuses(declared)
+        self._verdicts: list[tuple[Profile, Verdicts]] = []
+        others = {Feature.LEARNER: LearnerScenario, Feature.EVENTS: EventsScenario}
+        kinds: list[type[BaseScenario]] = [k for feature, k in others.items() if feature in declared.features]
+        # An adapter that declares nothing yet is taken for that of a training loop.
+        self._kinds = [LoopScenario, *kinds] if declared.hooks or not kinds else kinds
+
+    def smoke(self) -> tuple[Scenario, Trace]:
+        """The simplest scenario and its trace. Raises `TargetError` if that of any kind shows broken glue."""
+        played = []
+        for kind in (KINDS[name] for name in self._kinds):
+            scenario = kind.smoke(self._declared)
+            trace = self.traces.play(scenario, locate=True)
+            if broken := kind.broken(trace):
+                raise TargetError(*broken, f"Case: {scenario.describe()}.\n{self._target.output()}".strip())
+            played.append((scenario, trace))
+        return played[0]
+
+    def loop_traces(self, profile: Profile, *, locate: bool = False) -> list[Trace]:
+        """The trace of each fixed loop scenario, the simplest first."""
+        return [self.traces.play(s, locate=locate) for s in self._scenarios(profile, LoopScenario)]
+
+    def judge(self, profile: Profile) -> Verdicts:
+        """What each contract makes of the fixed scenarios under this profile."""
+        if known := next((verdicts for other, verdicts in self._verdicts if other == profile), None):
+            return known
+        tallies = self.tally(profile, CONTRACTS.values())
+        verdicts = Verdicts(
+            frozenset(t.contract.id for t in tallies if t.exercised and None not in t.smallest),
+            {t.contract.id: t.smallest[None].scenario for t in tallies if None in t.smallest},
+        )
+        self._verdicts.append((profile, verdicts))
+        return verdicts
+
+    def tally(self, profile: Profile, contracts: Iterable[Contract]) -> list[Tally]:
+        """The tallies of those contracts that apply."""
+        tallies = [self._tally(contract) for contract in contracts if not contract.lacking(profile)]
+        for kind in {tally.contract.case: None for tally in tallies}:
+            for case in self.cases(profile, kind):
+                for tally in (tally for tally in tallies if tally.contract.case is kind):
+                    tally.add(case)
+        return tallies
+
+    def violates(self, profile: Profile, contract: Contract, suspect: Scenario | None = None) -> bool:
+        """Whether any fixed scenario violates the contract. Trying the suspect first is only a short cut."""
+        tally = self._tally(contract)
+        if suspect is not None and suspect.obstacle(profile) is None:
+            if None in tally.violations(self._case(profile, contract.case, suspect)):
+                return True
+        return any(None in tally.violations(case) for case in self.cases(profile, contract.case))
+
+    def cases(self, profile: Profile, kind: type[Case]) -> Iterator[Case]:
+        """Each fixed scenario of a kind, with its trace."""
+        return (self._case(profile, kind, scenario) for scenario in self._scenarios(profile, kind.kind))
+
+    def _case(self, profile: Profile, kind: type[Case], scenario: Scenario) -> Case:
+        return kind(profile, scenario, self.traces.play(scenario), self.traces.play)
+
+    def _scenarios(self, profile: Profile, kind: type[BaseScenario]) -> list[Scenario]:
+        return pool(KINDS[kind], profile, "quick", 0) if kind in self._kinds else []
+
+    def _tally(self, contract: Contract) -> Tally:
+        return Tally(contract, [excuse for excuse in self._excuses if excuse.entry.contract == contract.id])

@@ -1,0 +1,85 @@
+"""`list`, `explain`, and the names that the package exports."""
+
+import inspect
+import re
+import subprocess
+import sys
+
+import pytest
+
+import rl_conformance
+from rl_conformance.cli import main
+from rl_conformance.contracts import CONTRACTS
+
+
+def test_list_gives_one_line_for_each_contract(capsys):
+    assert main(["list"]) == 0
+    rows = [line.split(maxsplit=2) for line in capsys.readouterr().out.splitlines()]
+    assert rows == [[contract.id, contract.level, contract.rule] for contract in CONTRACTS.values()]
+
+
+def test_list_takes_families(capsys):
+    assert main(["list", "Abort", "loss"]) == 0
+    assert {line.partition(".")[0] for line in capsys.readouterr().out.splitlines()} == {"abort", "loss"}
+    assert main(["list", "trigers"]) == 2
+    assert "did you mean triggers?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "typed", ["abort.not-sticky", " Abort.Not_Sticky", "rl-conformance::a::B::abort.not-sticky"]
+)
+def test_explain_shows_the_whole_page(typed, capsys):
+    assert main(["explain", typed]) == 0
+    shown, contract = " ".join(capsys.readouterr().out.split()), CONTRACTS["abort.not-sticky"]
+    assert shown.startswith(f"abort.not-sticky (MUST) {' '.join(contract.doc.split())} Needs: a way to stop;")
+    assert shown.endswith(f"look at {contract.look_at}.")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("abrot.stops", "abort.stops"),
+        ("counting.timestep", "counting.timesteps"),
+        ("not-sticky", "abort.not-sticky"),
+        ("ordering.budget", "counting.budget"),
+        ("sticky", "abort.not-sticky"),
+    ],
+)
+def test_a_typo_gets_the_nearest_match(typed, meant, capsys):
+    assert main(["explain", typed]) == 2
+    assert f"did you mean {meant}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("typed", ["", "\x1b[2J", "z" * 100_000], ids=["empty", "escape", "long"])
+def test_nonsense_gets_no_guess(typed, capsys):
+    assert main(["explain", typed]) == 2
+    message = capsys.readouterr().err
+    assert "did you mean" not in message
+    assert "\x1b" not in message
+    assert len(message) < 600
+
+
+def test_a_closed_pipe_is_no_error():
+    script = "import sys; sys.stdin.read(); from rl_conformance.cli import main; sys.exit(main(['list']))"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        process.stdout.close()
+        process.stdin.close()
+        assert process.stderr.read() == b""
+
+
+def test_each_type_in_an_adapters_methods_is_exported():
+    methods = [
+        m for name, m in vars(rl_conformance.Adapter).items() if inspect.isfunction(m) and name[0] != "_"
+    ]
+    named = {
+        name for m in methods for hint in m.__annotations__.values() for name in re.findall(r"[A-Z]\w+", hint)
+    }
+    assert named - {"Any", "None", "Path", "Mapping", "Sequence"} <= set(rl_conformance.__all__)
+
+
+def test_each_export_is_what_its_name_says():
+    for name in set(rl_conformance.__all__) - {"Value"}:
+        assert getattr(rl_conformance, name).__name__ == name
+    assert set(rl_conformance.__all__) <= set(dir(rl_conformance))
+    assert not hasattr(rl_conformance, "Witness")
