@@ -1,0 +1,88 @@
+"""What a tiny trainer is to do, and a Hypothesis strategy for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from rl_conformance.errors import InputError
+from rl_conformance.profile import Profile
+from rl_conformance.records import from_plain
+from rl_conformance.scenario.loop import MODE_FEATURES, LoopScenario
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+    from rl_conformance.testing.trainer import TinyTrainer
+
+PROBE = "probe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The settings of one training.
+
+    Attributes:
+        envs: The number of training envs.
+        steps: The steps of each env in each run. A framework may round them up to whole rollouts.
+        rollout: The steps of each env between updates.
+        episodes: Episode lengths. Env i plays them in turn, from the i-th. The second, the fourth and so on
+            end by truncation.
+        then: Later runs of the same trainer and callbacks, which `continue` the count or `restart` it.
+        stop_at: The probe asks to stop in this step.
+        seed: For the trainer.
+    """
+
+    envs: int = 1
+    steps: int = 12
+    rollout: int = 4
+    episodes: tuple[int, ...] = (3, 5)
+    then: tuple[Literal["continue", "restart"], ...] = ()
+    stop_at: int | None = None
+    seed: int = 0
+
+
+def scenario_of(plan: Plan, profile: Profile) -> LoopScenario:
+    """The plan as a scenario whose one callback is the probe. Raises `InputError` if it cannot be run."""
+    try:
+        plain = {
+            "kind": "loop",
+            "envs": plan.envs,
+            "rollout": plan.rollout,
+            "seed": plan.seed,
+            "episodes": [{"length": n, "truncated": i % 2 == 1} for i, n in enumerate(plan.episodes)],
+            "callbacks": [{"type": "probe", "name": PROBE, "stop_at": plan.stop_at}],
+            "runs": [{"mode": mode, "budget": plan.steps} for mode in ("fresh", *plan.then)],
+        }
+        scenario = from_plain(plain, LoopScenario)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(
+            f"{plan} is not valid: {error}.",
+            "give whole numbers up to 1000, tuples for `episodes` and `then`, and at most 7 later runs.",
+        ) from None
+    runs = tuple(msgspec.structs.replace(run, budget=run.budget * scenario.envs) for run in scenario.runs)
+    scenario = msgspec.structs.replace(scenario, runs=runs)
+    if obstacle := scenario.obstacle(profile):
+        raise InputError(f"{profile.name} cannot run {plan}: {obstacle}.", f"keep within {profile.limits}.")
+    return scenario
+
+
+def plans(trainer: TinyTrainer) -> SearchStrategy[Plan]:
+    """Small plans that this trainer can run. They cross envs, episodes, stops and later runs."""
+    from hypothesis import strategies as st
+
+    profile = trainer.profile
+    limits = profile.limits
+    modes = [mode for mode, needed in MODE_FEATURES.items() if needed in profile.features and mode != "load"]
+    return st.builds(
+        Plan,
+        envs=st.integers(1, min(4, limits.max_envs)),
+        steps=st.integers(limits.min_budget, 16),
+        rollout=st.integers(limits.min_rollout, limits.min_rollout + 3),
+        episodes=st.lists(st.integers(1, 6), min_size=1, max_size=3).map(tuple),
+        then=st.lists(st.sampled_from(modes), max_size=2).map(tuple) if modes else st.just(()),
+        stop_at=st.none() | st.integers(1, 8) if profile.can_stop else st.none(),
+        seed=st.integers(0, 3),
+    )

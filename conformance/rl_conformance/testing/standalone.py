@@ -1,0 +1,48 @@
+"""A witness with no trainer, for a test that drives the env and the probe itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import gettempdir
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rl_conformance.profile import Hook, Profile
+from rl_conformance.scenario.loop import Run
+from rl_conformance.standin import handles
+from rl_conformance.standin.env import WitnessEnv
+from rl_conformance.standin.probe import Probe
+from rl_conformance.standin.rig import Rig, Stage
+from rl_conformance.standin.terms import TermMaker
+from rl_conformance.testing.plan import PROBE, Plan, scenario_of
+from rl_conformance.testing.trace import Trace
+from rl_conformance.witness import Witness
+
+_STEPS = 100_000  # only sets the ceiling on events
+
+
+class Standalone(NamedTuple):
+    """An env and a probe, and the trace that grows as they are called."""
+
+    env: WitnessEnv
+    probe: Probe
+    trace: Trace
+
+
+class _Stage(Stage):
+    def abandon(self, error: Exception) -> Exception:  # type: ignore[override]
+        return error  # no player is there to raise it later
+
+
+@contextmanager
+def standalone() -> Iterator[Standalone]:
+    """The env plays the episodes of the default plan."""
+    profile = Profile(name="standalone")
+    scenario = replace(scenario_of(Plan(), profile), runs=(Run(budget=_STEPS),))
+    witness = Witness(scenario, profile)
+    stage = _Stage(witness, gettempdir(), None, TermMaker(dict))
+    try:
+        probe = Probe(stage.key, scenario.probes[0], Hook.STEP)
+        yield Standalone(Rig(scenario, stage).env(), probe, Trace(witness.events, [PROBE]))
+    finally:
+        handles.release(stage.key)
