@@ -13,7 +13,7 @@ def to_badge(report: Report) -> str:
     status, words = verdict(report)
     left, right = (round(len(part) * _LETTER) + 2 * _PADDING for part in (_LABEL, words))
     return f"""\
-<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" aria-label="{_LABEL}: {words}">
+<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">
 <title>{_LABEL}: {words}</title>
 <rect width="{left + right}" height="20" rx="3" fill="#444b53"/>
 <path d="M{left} 0h{right - 3}q3 0 3 3v14q0 3-3 3H{left}z" fill="{_COLOURS[status]}"/>

@@ -46,7 +46,7 @@ def compare(old: Report, new: Report, width: int) -> Difference:
 
 
 def _pairs(old: Sequence[Section], new: Sequence[Section]) -> Iterator[tuple[Section | None, Section | None]]:
-    """Sections of one target and environment; else of one target, if that leaves no doubt; else the only two."""
+    """Pair by target and environment; else by target, if that leaves no doubt; else the only two."""
     partners: dict[int, int] = {}
     for precision in (2, 1, 0):
         before, after = _by_name(old, precision), _by_name(new, precision)
@@ -96,7 +96,7 @@ def _change(kind: Kind, was: str, now: str, finding: Finding, width: int) -> Ite
 
 
 def _notes(before: Section, after: Section) -> Iterator[str]:
-    """Changes that break no contract, but that a user of the framework or a reader of this list should know."""
+    """Changes that break no contract, but that a reader should know of."""
     if (before.run.depth, before.run.seed) != (after.run.depth, after.run.seed):
         yield "The two runs differ in depth or seed, so they played different scenarios."
     former = {

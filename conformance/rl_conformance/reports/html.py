@@ -5,6 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.reports.overhead import html_parts
 from rl_conformance.reports.picture import picture
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import (
@@ -27,6 +28,7 @@ _SIGNS: dict[Status, str] = {
     "unsupported": "·",
     "error": "E",
 }
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 Anchors = Mapping[tuple[str, str], str]  # by contract and variant
 
 
@@ -47,6 +49,7 @@ def to_html(report: Report) -> str:
     for number, section in enumerate(found):
         parts += _section(section, f"t{number}")
     # Sections of a whole run follow those of its targets.
+    parts += html_parts(report.benchmarks)
     style = files(__package__).joinpath("page.css").read_text("utf-8")
     body = "\n".join(parts)
     return f"""\
@@ -55,7 +58,7 @@ def to_html(report: Report) -> str:
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <link rel="icon" href="data:,">
 <title>rl-conformance: {words}</title>
 <style>
@@ -78,8 +81,9 @@ def _section(section: Section, anchor: str) -> Iterator[str]:
     )
     yield f'<section id="{anchor}"><h2>{text(section.title)}</h2><p class="faint">{text(section.about)}</p>'
     yield f'<ul class="legend">{legend}</ul><div class="columns"><div class="findings">'
+    leading = next((finding for finding in findings if finding.first.evidence), None)
     for finding in findings:
-        unfolded = finding is findings[0] or finding.first.status != "known"
+        unfolded = finding is leading or finding.first.status not in ("known", "passed")
         yield from _finding(finding, anchors, unfolded=unfolded)
     yield '<p class="faint">No contract was violated.</p></div>' if not findings else "</div>"
     if section.variants:
@@ -127,7 +131,8 @@ def _finding(finding: Finding, anchors: Anchors, *, unfolded: bool) -> Iterator[
     cause = (first.reason or rule(first.contract)) if first.evidence else finding.remark
     contracts = ", ".join(f"<code>{text(contract)}</code>" for contract in finding.contracts)
     yield f'<article class="{first.status}"><h3><span class="tag">{label}</span> {contracts}</h3>'
-    yield f"<p>{text(cause)}</p>"
+    if first.evidence or not unfolded:  # otherwise its whole message is in view
+        yield f"<p>{text(cause)}</p>"
     if not unfolded and len(finding.results) > 1:
         yield f"<details><summary>{text(', '.join(finding.variants))}</summary>"
         yield from _cases(finding.results, anchors, unfolded=True)
@@ -141,7 +146,7 @@ def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> It
     several = any(result.contract != results[0].contract for result in results)
     for result in results:
         name = f"{result.variant}: {result.contract}" if several else result.variant or "Details"
-        is_open = unfolded and result is results[0] and result.status != "passed"
+        is_open = unfolded and result is results[0]
         # A browser unfolds what a link points into, so the anchor lies inside.
         yield f"<details{' open' * is_open}><summary>{text(name)}</summary>"
         yield f'<div class="case" id="{anchors[result.contract, result.variant]}">'

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from rl_conformance.reports.overhead import markdown_parts
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import (
     Finding,
@@ -32,6 +33,7 @@ def to_markdown(report: Report) -> str:
     for section in sections(report):
         parts += _section(section)
     # Sections of a whole run follow those of its targets.
+    parts += markdown_parts(report.benchmarks, text)
     return "\n\n".join(parts) + "\n"
 
 
@@ -73,6 +75,7 @@ def _finding(section: Section, finding: Finding) -> Iterator[str]:
     if len(lines := message_lines(first)) > 1:
         body = "\n".join(lines)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-        yield f"<details{' open' * fails}><summary>{'Smallest case' if first.evidence else 'Details'}</summary>"
+        title = "Smallest case" if first.evidence else "Details"
+        yield f"<details{' open' * fails}><summary>{title}</summary>"
         yield f"{fence}text\n{body}\n{fence}"
         yield "</details>"

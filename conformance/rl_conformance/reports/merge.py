@@ -11,7 +11,7 @@ from rl_conformance.reports.report import Environment, Report
 
 
 def merge(reports: Mapping[Path, Report]) -> Report:
-    """Everything in the reports, marked with the environment that it comes from. No verdict replaces another."""
+    """Everything in the reports, marked with its environment. No verdict replaces another."""
     if len(reports) == 1:
         return next(iter(reports.values()))
     environments: list[Environment] = []
@@ -28,9 +28,9 @@ def merge(reports: Mapping[Path, Report]) -> Report:
 
 def _labels(paths: Sequence[Path]) -> list[str]:
     """What tells the paths apart: "py310" and "py313" for py310/report.json and py313/report.json."""
-    split = [Path(os.path.abspath(path)).parts for path in paths]
-    shared = len(os.path.commonprefix(split))
-    tails = [parts[shared:] for parts in split]
+    tails = [Path(os.path.abspath(path)).parts for path in paths]
+    while all(len(tail) > 1 and tail[0] == tails[0][0] for tail in tails):
+        tails = [tail[1:] for tail in tails]
     while all(len(tail) > 1 and tail[-1] == tails[0][-1] for tail in tails):
         tails = [tail[:-1] for tail in tails]
     labels = ["/".join(tail) for tail in tails]

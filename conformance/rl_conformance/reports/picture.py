@@ -40,8 +40,9 @@ def picture(evidence: Evidence) -> str:
     )
     # It may shrink a little to fit; beyond that it scrolls, and stays legible.
     return (
-        f'<svg class="timeline" viewBox="0 0 {width} {height}" width="{width}" style="min-width:{width * 7 // 10}px"'
-        f' role="img" aria-label="Timeline. Event {evidence.marked} breaks the rule.">{"".join(parts)}</svg>'
+        f'<svg class="timeline" viewBox="0 0 {width} {height}" width="{width}"'
+        f' style="min-width:{width * 7 // 10}px" role="img"'
+        f' aria-label="Timeline. Event {evidence.marked} breaks the rule.">{"".join(parts)}</svg>'
     )
 
 

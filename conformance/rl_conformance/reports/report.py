@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from rl_conformance.errors import InputError
+from rl_conformance.figures import Overhead
 from rl_conformance.files import read_text
 from rl_conformance.records import Record, json_decoder, to_json
 from rl_conformance.results import Result, TargetInfo
@@ -34,7 +35,8 @@ class Report(Record, frozen=True, kw_only=True):
         strict: Its `--rl-strict`.
         environments: The runs that were merged into this report. Their settings hold, not the three above.
         targets: The targets that started.
-        results: The verdicts. A contract that was deselected, or not judged because of another result, has none.
+        results: The verdicts. A contract that was deselected or not judged has none.
+        benchmarks: What `--rl-bench` measured.
     """
 
     format: int = FORMAT
@@ -44,6 +46,7 @@ class Report(Record, frozen=True, kw_only=True):
     environments: tuple[Environment, ...] = ()
     targets: tuple[TargetInfo, ...] = ()
     results: tuple[Result, ...]
+    benchmarks: tuple[Overhead, ...] = ()
 
 
 class _Outline(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""What all renderings share: a section for each target, its counts, and its findings with like ones together."""
+"""What all renderings share: a section for each target, its counts, and its findings."""
 
 import re
 from collections import Counter, defaultdict
@@ -123,7 +123,7 @@ class Section:
         by_cause = defaultdict(list)
         for result in notable:
             by_cause[_cause(result)].append(result)
-        # A listed reason names one defect. Elsewhere, like words are only trusted where the variants agree too.
+        # A listed reason names one defect. Elsewhere, like words count only where the variants agree too.
         return [
             Finding(alike)
             for results in by_cause.values()
@@ -170,7 +170,7 @@ def by_variants(results: Iterable[Result]) -> list[list[Result]]:
 def _cause(result: Result) -> Hashable:
     if result.evidence is None:
         return result.status, Finding([result]).remark
-    # Variants differ in their smallest case, and so in its numbers, its callback and the slot that it sits in.
+    # Variants differ in their smallest case, and so in its numbers, its callback and its slot.
     problem = re.sub(r"\d+|\b[A-Z]\b| \(\w+ child\)$", "", result.evidence.problem)
     return result.status, result.known_by, result.reason or problem
 

@@ -31,7 +31,7 @@ def summary(report: Report, width: int, *, in_full: bool) -> Iterator[str]:
             if in_full and finding.first.evidence and not section.fails(finding.first):
                 yield from _in_full(label, finding, width)
             else:
-                yield from _briefly(label, finding, width)
+                yield from _briefly(label, finding, len(section.variants), width)
         failed = {
             result.contract for result in section.results if result.status == "failed" and result.evidence
         }
@@ -86,8 +86,11 @@ def _padded(cells: list[str]) -> list[str]:
     return [cell.ljust(width) for cell in cells]
 
 
-def _briefly(label: str, finding: Finding, width: int) -> Iterator[str]:
-    first, variants = finding.first, ", ".join(finding.variants)
+def _briefly(label: str, finding: Finding, of: int, width: int) -> Iterator[str]:
+    first = finding.first
+    variants = (
+        f"all {of} variants" if len(finding.variants) == of > _NAMED // 2 else ", ".join(finding.variants)
+    )
     # An error belongs to the variant, not to the contract that happened to meet it.
     subject = variants if first.status == "error" else f"{listed(finding.contracts)}  {variants}"
     yield from wrapped(subject, width, label)
