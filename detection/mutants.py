@@ -1,0 +1,138 @@
+"""The mutants: what Poodle's mutators make of a framework's callback code."""
+
+import ast
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from poodle.mutate import builtin_mutators
+
+EVERYTHING = ""
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A framework to mutate.
+
+    Attributes:
+        package: Its import name.
+        target: Its name for the suite.
+        variants: Those that judge a mutant.
+        files: Each file to mutate, with the beginnings of the names of the functions in it to mutate.
+        sample: How many mutants to draw; all if None.
+    """
+
+    package: str
+    target: str
+    variants: tuple[str, ...]
+    files: dict[str, tuple[str, ...]]
+    sample: int | None = None
+
+    @property
+    def folder(self) -> Path:
+        """Where it is installed."""
+        return Path(find_spec(self.package).origin).parent
+
+
+_LOOP = (
+    "num_updates progress learn prepare_run restart clear_locals set_up has_budget run_ start_ collect_ "
+    "rollout_ count_ report_ end_ train_ join_ summarize defer"
+)
+SUBJECTS = {
+    "reference": Subject(
+        "rl_reference",
+        "reference",
+        ("PPO", "DQN"),
+        {
+            "dispatch.py": ("Dispatcher.",),
+            "callbacks.py": (EVERYTHING,),
+            "triggers.py": (EVERYTHING,),
+            "trainer.py": tuple(f"Trainer.{name}" for name in _LOOP.split()),
+        },
+    ),
+    "sb3": Subject(
+        "stable_baselines3",
+        "stable_baselines3",
+        ("PPO", "DQN", "SAC"),
+        {
+            "common/callbacks.py": (EVERYTHING,),
+            "common/on_policy_algorithm.py": ("OnPolicyAlgorithm.collect_rollouts",),
+            "common/off_policy_algorithm.py": ("OffPolicyAlgorithm.collect_rollouts",),
+        },
+        sample=120,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """One change to one file. Its name does not depend on line numbers."""
+
+    name: str
+    file: str
+    line: str
+    source: bytes
+
+
+def mutants(subject: Subject) -> list[Mutant]:
+    """All of a subject's mutants, or its seeded sample of them."""
+    found = [
+        mutant for file, parts in subject.files.items() for mutant in _in_file(subject.folder, file, parts)
+    ]
+    if subject.sample is None:
+        return found
+    drawn = set(random.Random(SEED).sample(range(len(found)), subject.sample))
+    return [mutant for number, mutant in enumerate(found) if number in drawn]
+
+
+def _in_file(folder: Path, file: str, parts: tuple[str, ...]) -> Iterator[Mutant]:
+    source = (folder / file).read_bytes()
+    lines = source.splitlines(keepends=True)
+    functions = list(_functions(ast.parse(source)))
+    changes = [
+        change
+        for mutator in builtin_mutators.values()
+        for change in mutator(config=_Defaults, echo=print).create_mutations(
+            parsed_ast=ast.parse(source), file_lines=source.decode().splitlines()
+        )
+    ]
+    seen = Counter()
+    for change in sorted(changes, key=lambda c: (c.lineno, c.col_offset, c.mutator_name, c.text)):
+        function = next((name for name, span in functions if change.lineno in span), None)
+        if function is None or not function.startswith(parts):
+            continue
+        start = sum(map(len, lines[: change.lineno - 1])) + change.col_offset
+        end = sum(map(len, lines[: change.end_lineno - 1])) + change.end_col_offset
+        mutated = source[:start] + change.text.encode() + source[end:]
+        try:
+            ast.parse(mutated)
+        except SyntaxError:
+            continue
+        name = f"{function}: {_brief(source[start:end].decode())} -> {_brief(change.text)}"
+        seen[name] += 1
+        name += f" #{seen[name]}" * (seen[name] > 1)
+        yield Mutant(name, file, lines[change.lineno - 1].decode().strip(), mutated)
+
+
+class _Defaults:
+    """All that the mutators read of Poodle's configuration."""
+
+    mutator_opts: dict = {}  # noqa: RUF012
+
+
+def _functions(tree: ast.Module) -> Iterator[tuple[str, range]]:
+    for holder in (tree, *(node for node in tree.body if isinstance(node, ast.ClassDef))):
+        for node in holder.body:
+            if isinstance(node, ast.FunctionDef):
+                first = min(part.lineno for part in (node, *node.decorator_list))
+                name = node.name if holder is tree else f"{holder.name}.{node.name}"
+                yield name, range(first, node.end_lineno + 1)
+
+
+def _brief(code: str) -> str:
+    text = " ".join(code.split())
+    return text if len(text) <= 70 else text[:67] + "..."

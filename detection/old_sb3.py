@@ -1,0 +1,90 @@
+"""The adapter for Stable-Baselines3 and sb3-contrib, fitted to releases before 2.0, which take Gym envs.
+
+Only history.py uses it. It changes how a trainer is built, and nothing of what a callback reports.
+"""
+
+from importlib.util import find_spec
+
+import gym
+import stable_baselines3 as sb3
+from msgspec.structs import replace
+from packaging.version import Version
+from stable_baselines3.common import logger, utils
+
+from rl_conformance.adapters.sb3 import SB3Adapter
+from rl_conformance.profile import Feature
+
+RELEASE = Version(sb3.__version__).release
+
+
+class GymEnv(gym.Env):
+    """One of the witness's envs, with Gym's `reset` and `step`."""
+
+    def __init__(self, env):
+        self._env = env
+        self.observation_space, self.action_space = _space(env.observation_space), _space(env.action_space)
+
+    def seed(self, seed=None):
+        return [seed]
+
+    def reset(self):
+        return self._env.reset()[0]
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        return observation, reward, terminated or truncated, {**info, "TimeLimit.truncated": truncated}
+
+    def close(self):
+        self._env.close()
+
+    def action_masks(self):
+        return self._env.action_masks()
+
+
+def _space(space):
+    if hasattr(space, "n"):
+        return gym.spaces.Discrete(int(space.n))
+    return gym.spaces.Box(space.low, space.high, dtype=space.dtype)
+
+
+def _set_global_logger(model, given):
+    """Before 1.1 the logger was a module, which each run configured anew."""
+    model.logger = logger
+    logger.Logger.CURRENT = given
+    utils.configure_logger = lambda *arguments: None
+
+
+class Old:
+    """What differs, for either adapter."""
+
+    def __init__(self, algorithm):
+        super().__init__(algorithm)
+        if RELEASE < (1, 4) and self._off_policy:
+            self.profile = replace(self.profile, limits=replace(self.profile.limits, max_envs=1))
+        if RELEASE < (1, 5):
+            newer = {Feature.AFTER_EVALUATION, Feature.EPISODE_STOPPER, Feature.PLATEAU_STOPPER}
+            self.profile = replace(self.profile, features=self.profile.features - newer)
+            native = self.evaluation_class
+            self.evaluation_class = lambda env, callback_after_eval, warn, **rest: native(env, **rest)
+        if RELEASE < (1, 1):
+            algorithm.set_logger = _set_global_logger
+
+    def vec_env(self, makers):
+        return super().vec_env([lambda make=make: GymEnv(make()) for make in makers])
+
+
+class OldSB3(Old, SB3Adapter):
+    pass
+
+
+adapters = [OldSB3(algorithm) for algorithm in (sb3.PPO, sb3.A2C, sb3.DQN, sb3.SAC)]
+
+if find_spec("sb3_contrib"):
+    from sb3_contrib import MaskablePPO
+
+    from rl_conformance.adapters.sb3_contrib import ContribAdapter
+
+    class OldContrib(Old, ContribAdapter):
+        pass
+
+    adapters.append(OldContrib(MaskablePPO))
