@@ -49,10 +49,17 @@ class Entry(Record, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Excuse:
-    """An entry that applies to a variant. `origin` is whose defect a bundled one is; None for the user's."""
+    """An entry that applies to a variant.
+
+    Attributes:
+        entry: The entry.
+        origin: Whose defect a bundled one is; None for the user's.
+        scenario: A case to try before the entry is taken to excuse nothing.
+    """
 
     entry: Entry
     origin: Origin | None = None
+    scenario: Scenario | None = None
 
 
 class _Bundle(Record, frozen=True, kw_only=True):

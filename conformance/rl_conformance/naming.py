@@ -4,7 +4,9 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Sequence
 
+from rl_conformance.results import TargetInfo
 from rl_conformance.text import one_line
 
 ROOT = "rl-conformance"
@@ -20,12 +22,18 @@ def node_id(*names: str) -> str:
     return "::".join((ROOT, *map(label, names)))
 
 
-def replay_command(target: str, variant: str, contract: str, token: str) -> str:
+def subject(info: TargetInfo, variant: str) -> str:
+    """Such as "mypkg 1.4.0, PPO"."""
+    return one_line(f"{f'{info.name} {info.version}'.strip()}, {variant}")
+
+
+def replay_command(target: str, variant: str, contract: str, token: str, options: Sequence[str] = ()) -> str:
     """The command that runs one contract on one saved scenario."""
     words = [
         "pytest",
         node_id(target, variant, contract),
         f"--rl-conformance={target}",
+        *options,
         f"--rl-replay={token}",
     ]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

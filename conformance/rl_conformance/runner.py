@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
@@ -10,16 +10,19 @@ from rl_conformance.errors import TargetError
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.generation.shrink import shrink
-from rl_conformance.known import Excuse, bundled_excuses
-from rl_conformance.naming import replay_command
+from rl_conformance.known import Entry, Excuse, bundled_excuses
+from rl_conformance.naming import replay_command, subject
 from rl_conformance.profile import Profile
+from rl_conformance.records import to_json
 from rl_conformance.reports.failure import explain
 from rl_conformance.results import Evidence, Result, Status
 from rl_conformance.scenario import Scenario, saved
 from rl_conformance.survey import Tally, Traces, Violation, survey
 from rl_conformance.targets import Target
-from rl_conformance.text import one_line
 from rl_conformance.trace import timeline
+
+if TYPE_CHECKING:
+    from rl_conformance.standin.debugging import Stop
 
 _SHRINK_TRIES = 80
 _RUNAWAY_TRIES = 8  # each of them runs up to the event ceiling
@@ -34,11 +37,13 @@ class Settings:
         depth: How many.
         seed: For the generated ones.
         replay: One scenario to run instead.
+        replay_options: What else a failure's replay command needs to give the same verdict.
     """
 
     depth: Depth = "standard"
     seed: int = 0
     replay: Scenario | None = None
+    replay_options: tuple[str, ...] = ()
 
 
 class NotJudged(Exception):
@@ -58,6 +63,7 @@ class Judge:
     ) -> None:
         self.traces = Traces(target, profile)
         self._target, self._profile, self._settings, self._progress = target, profile, settings, progress
+        self._listed = excuses
         known = [*excuses, *bundled_excuses(profile)]
         self._tallies = {
             contract.id: Tally(contract, [excuse for excuse in known if excuse.entry.contract == contract.id])
@@ -74,6 +80,7 @@ class Judge:
         tally = self._tallies[contract.id]
         try:
             self._survey(contract.case)
+            self._try_listed_cases(tally)
         except TargetError as error:
             self._broken.add(contract.case)
             return self._result(contract, "error", f"{self._subject}\n{error}")
@@ -89,6 +96,30 @@ class Judge:
             return self._unexercised(contract)
         return self._held(tally)
 
+    def idle_entries(self, contract: Contract) -> list[Entry]:
+        """After the contract's verdict: the user's entries for it that have excused nothing."""
+        if self._settings.replay or contract.case in self._broken:
+            return []
+        used = self._tallies[contract.id].smallest if contract.id in self._tallies else {}
+        return [e.entry for e in self._listed if e.entry.contract == contract.id and e not in used]
+
+    def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
+        """Replay a violation of an in-process target, and call `stop` at the offending event."""
+        scenario = saved.from_json(to_json(evidence.scenario))
+        self._target.stop_at(self._profile, scenario, evidence.marked - 1, stop)
+
+    def _try_listed_cases(self, tally: Tally) -> None:
+        """A failure that another depth or seed has found must not look fixed."""
+        if self._settings.replay or tally.contract.case in self._broken:
+            return
+        for excuse in tally.excuses:
+            if excuse not in tally.smallest and self._fits(excuse.scenario, tally.contract.case):
+                assert excuse.scenario is not None
+                tally.add(self.traces.case(tally.contract.case, excuse.scenario))
+
+    def _fits(self, scenario: Scenario | None, case: type[Case]) -> bool:
+        return isinstance(scenario, case.kind) and scenario.obstacle(self._profile) is None
+
     def _survey(self, case: type[Case]) -> None:
         if case in self._surveyed:
             return
@@ -96,7 +127,7 @@ class Judge:
         kind, settings = KINDS[case.kind], self._settings
         if settings.replay is None:
             scenarios = pool(kind, self._profile, settings.depth, settings.seed)
-        elif isinstance(settings.replay, case.kind) and settings.replay.obstacle(self._profile) is None:
+        elif self._fits(settings.replay, case):
             scenarios = [settings.replay]
         else:
             return
@@ -104,10 +135,9 @@ class Judge:
         survey(self.traces, kind, scenarios, tallies, self._progress)
 
     def _held(self, tally: Tally) -> Result:
-        if tally.excuses and self._settings.replay is None:
-            if origin := tally.excuses[0].origin:
-                note = f"passes, though it is a known failure of {origin.framework} {origin.variant}"
-                return self._result(tally.contract, "passed", note)
+        if tally.excuses and self._settings.replay is None and (origin := tally.excuses[0].origin):
+            note = f"passes, though it is a known failure of {origin.framework} {origin.variant}"
+            return self._result(tally.contract, "passed", note)
         return self._result(tally.contract, "passed", "")
 
     def _unexercised(self, contract: Contract) -> Result:
@@ -117,9 +147,9 @@ class Judge:
                 f"the replayed scenario {f'cannot run: {obstacle}' if obstacle else 'does not exercise it'}"
             )
         for other in self._tallies.values():
-            if other.contract.case is contract.case and any(not (e and e.origin) for e in other.smallest):
-                if other.contract.level == "MUST":
-                    raise NotJudged(f"not exercised while {other.contract.id} is violated")
+            violated = any(not (excuse and excuse.origin) for excuse in other.smallest)
+            if violated and other.contract.case is contract.case and other.contract.level == "MUST":
+                raise NotJudged(f"not exercised while {other.contract.id} is violated")
         error = TargetError(
             f"No scenario exercised {contract.id}, though the profile declares "
             f"{' and '.join(need.name for need in contract.needs)}.",
@@ -135,6 +165,8 @@ class Judge:
                 violation, recurred = self._confirmed(tally, excuse, violation)
                 remarks += [] if recurred else ["It did not happen again in a second run of this case."]
             except TargetError as error:
+                if excuse or contract.level != "MUST":  # a verdict that passes must not hide it
+                    return self._result(contract, "error", f"{self._subject}\n{error}")
                 remarks.append(f"While the case was being made smaller: {error.cause}")
         evidence = self._evidence(contract, violation)
         known: dict[str, Any] = {}
@@ -175,14 +207,17 @@ class Judge:
             marked=event.index + 1,
             site=next(earlier_sites, None),
             replay=replay_command(
-                self._target.name, self._profile.name, contract.id, saved.to_token(scenario)
+                self._target.name,
+                self._profile.name,
+                contract.id,
+                saved.to_token(scenario),
+                self._settings.replay_options,
             ),
         )
 
     @property
     def _subject(self) -> str:
-        hello = self._target.hello
-        return one_line(f"{f'{hello.name} {hello.version}'.strip()}, {self._profile.name}")
+        return subject(self._target.info, self._profile.name)
 
     def _result(self, contract: Contract, status: Status, message: str, **more: Any) -> Result:
         tally = self._tallies.get(contract.id)

@@ -6,18 +6,24 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rl_conformance.errors import TargetError
+from rl_conformance.naming import label
 from rl_conformance.profile import Profile, contradiction
-from rl_conformance.protocol.messages import Hello, Play
+from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.protocol.remote import Remote
+from rl_conformance.reach import FileReach, read_reach
 from rl_conformance.results import TargetInfo
 from rl_conformance.scenario import Scenario
 from rl_conformance.text import one_line
 from rl_conformance.trace import Trace, timeline
 from rl_conformance.witness import Witness
+
+if TYPE_CHECKING:
+    from rl_conformance.standin.debugging import Stop
 
 _LAST_EVENTS = 4
 # The networks are tiny, so more threads only cost time; and nothing that we start may report home.
@@ -41,11 +47,13 @@ class Launch:
         folders: Where to look for a target. Relative paths start from the first.
         timeout: Seconds for one scenario.
         in_process: Whether a Python target runs in this process.
+        cover: Whether the worker measures which of the target's lines run.
     """
 
     folders: Sequence[str]
     timeout: float = 30.0
     in_process: bool = False
+    cover: bool = False
 
 
 class Backend(Protocol):
@@ -56,6 +64,9 @@ class Backend(Protocol):
 
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
+
+    def measure(self, request: Measure) -> Measured:
+        """Have one round of a benchmark run."""
 
     def output(self) -> str:
         """The end of what the target printed in the last scenario."""
@@ -103,9 +114,27 @@ class Target:
             evidence = [f"Case: {scenario.describe()}.", *last, error.evidence]
             raise TargetError(error.cause, error.fix, "\n".join(filter(None, evidence))) from None
 
+    def measure(self, request: Measure) -> Measured:
+        """Have one round of a benchmark run. A target that does not measure itself is not asked."""
+        assert self.backend is not None
+        return self.backend.measure(request) if self.hello.measures else Measured()
+
     def output(self) -> str:
         """The end of what the target printed in the last scenario."""
         return self.backend.output() if self.backend else ""
+
+    def stop_at(self, profile: Profile, scenario: Scenario, index: int, stop: "Stop") -> None:
+        """Run a scenario of an in-process target, and call `stop` at this event."""
+        from rl_conformance.standin.in_process import InProcess
+
+        assert isinstance(self.backend, InProcess)
+        self.backend.stop_at(
+            Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name), index, stop
+        )
+
+    def reach(self) -> list[FileReach]:
+        """What `Launch.cover` has measured so far."""
+        return list(read_reach(Path(self._scratch.name)))
 
     def close(self) -> None:
         """End the target's process and remove its files."""
@@ -121,6 +150,7 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
         return Remote(
             _split_command(name.removeprefix("exec:")), launch.folders[0], _QUIET | os.environ, launch.timeout
         )
+    name = os.path.expanduser(name)  # no shell does that after `--option=`
     if launch.in_process:
         from rl_conformance.standin.in_process import InProcess  # imports NumPy and Gymnasium
 
@@ -128,7 +158,11 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
     env = _QUIET | os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
     if "PYTHONPATH" in env:  # the worker starts in its scratch folder
         env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, env["PYTHONPATH"].split(os.pathsep)))
-    argv = [sys.executable, "-m", "rl_conformance.protocol.worker", name, *launch.folders]
+    env |= {
+        key: os.path.abspath(env[key]) for key in ("COVERAGE_PROCESS_START", "COVERAGE_FILE") if env.get(key)
+    }
+    mode = "cover" if launch.cover else "plain"
+    argv = [sys.executable, "-m", "rl_conformance.protocol.worker", mode, name, *launch.folders]
     return Remote(argv, scratch, env, launch.timeout)
 
 
@@ -146,7 +180,7 @@ def _split_command(command: str) -> list[str]:
 def _checked(hello: Hello) -> Hello:
     if not hello.variants:
         raise TargetError("The target has no variants.", "give it at least one profile.")
-    for name, count in Counter(profile.name for profile in hello.variants).items():
+    for name, count in Counter(label(profile.name) for profile in hello.variants).items():
         if count > 1:
             raise TargetError(f"Two variants are called {one_line(name)}.", "give each profile its own name.")
     for profile in hello.variants:

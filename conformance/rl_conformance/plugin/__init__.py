@@ -1,13 +1,16 @@
-"""The pytest entry point. Each pytest run loads it, so it adds options and imports nothing else."""
+"""The pytest entry point. Each pytest run loads it, so it adds options and fixtures, and imports nothing heavy."""
 
 import pytest
 
-from rl_conformance.plugin.options import add_options, is_requested
+from rl_conformance.plugin.options import add_options, add_settings, is_requested
+
+pytest_plugins = ["rl_conformance.plugin.fixtures"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     """Add the `--rl-*` options."""
     add_options(parser)
+    add_settings(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -5,16 +5,21 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
+from rl_conformance.baseline.updating import entry_for
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Contract
 from rl_conformance.errors import TargetError
-from rl_conformance.naming import ROOT, label, node_id
+from rl_conformance.naming import ROOT, label, node_id, subject
+from rl_conformance.plugin.progress import Progress
 from rl_conformance.plugin.request import Request
+from rl_conformance.plugin.updating import Revision
 from rl_conformance.profile import Profile
 from rl_conformance.results import Result, TargetInfo
 from rl_conformance.runner import Judge, NotJudged
 from rl_conformance.targets import Target
+from rl_conformance.text import one_line
 
 MARKER = "rl_conformance"
 
@@ -62,9 +67,14 @@ class TargetCollector(pytest.Collector):
             result = Result(
                 target=self._name, variant="", contract="", level="MUST", status="error", message=str(error)
             )
-            yield StartError.from_parent(self, name="start", result=result, request=request)
+            yield StandingError.from_parent(self, name="start", result=result, info=None)
             return
         self._suite.targets.append(target)
+        for loss in () if request.update else request.baseline.losses(target.info):
+            if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
+                yield StandingError.from_parent(
+                    self, name="capabilities", nodeid=node, result=loss, info=target.info
+                )
         for profile in target.hello.variants:
             if is_selected(node_id(self._name, profile.name), request.node_ids):
                 yield VariantCollector.from_parent(
@@ -78,8 +88,10 @@ class VariantCollector(pytest.Collector):
     def __init__(self, *, target: Target, profile: Profile, request: Request, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.request = request
-        self.info = target.info
-        self.judge = Judge(target, profile, request.settings)
+        self.target, self.profile, self.info = target, profile, target.info
+        excuses = request.baseline.excuses(self.info, profile.name)
+        progress = Progress(self.config, subject(self.info, profile.name))
+        self.judge = Judge(target, profile, request.settings, excuses, progress)
 
     def collect(self) -> Iterator[pytest.Item]:
         for contract in CONTRACTS.values():
@@ -95,6 +107,7 @@ class VerdictItem(pytest.Item):
 
     result: Result | None = None
     info: TargetInfo | None = None
+    revision: Revision | None = None
 
     def deliver(self, result: Result, *, strict: bool) -> None:
         """Turn a result into pytest's outcome."""
@@ -104,10 +117,11 @@ class VerdictItem(pytest.Item):
         if result.status == "unsupported":
             pytest.skip(result.message)
         if result.status != "passed":
-            pytest.xfail(f"{result.status}: {result.reason or CONTRACTS[result.contract].rule}")
+            pytest.xfail(f"{result.status}: {one_line(result.reason or CONTRACTS[result.contract].rule)}")
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.config.rootpath / ROOT, 0, self.nodeid.removeprefix(f"{ROOT}::")
+        # Were this the end of the node id, -v would print that with `::` for each dot.
+        return self.config.rootpath / ROOT, 0, " ".join(self.nodeid.split("::")[1:])
 
 
 class ContractItem(VerdictItem):
@@ -120,19 +134,32 @@ class ContractItem(VerdictItem):
         self.add_marker(f"rl_{contract.level.lower()}")
 
     def runtest(self) -> None:
+        variant, request = self.variant, self.variant.request
+        revision = Revision(
+            target=variant.target.name, variant=variant.profile.name, contract=self.contract.id
+        )
+        self.revision = revision if request.update else None
         try:
-            result = self.variant.judge.verdict(self.contract)
+            result = variant.judge.verdict(self.contract)
         except NotJudged as reason:
             pytest.skip(str(reason))
-        self.deliver(result, strict=self.variant.request.strict)
+        idle, fails = variant.judge.idle_entries(self.contract), result.fails(strict=request.strict)
+        if request.update:
+            new = entry_for(result) if fails and result.evidence else None
+            self.revision = replace(revision, new=new, idle=tuple(idle))
+            if new:
+                result = replace(result, status="known", known_by="user", reason=new.reason)
+        elif idle and not fails:
+            result = request.baseline.outdated(variant.info, result)
+        self.deliver(result, strict=request.strict)
 
 
-class StartError(VerdictItem):
-    """A target that could not be started. No selection hides it."""
+class StandingError(VerdictItem):
+    """A target that could not be started, or a variant that has lost something. No deselection hides it."""
 
-    def __init__(self, *, result: Result, request: Request, **arguments: Any) -> None:
+    def __init__(self, *, result: Result, info: TargetInfo | None, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._error, self._request = result, request
+        self._error, self.info = result, info
 
     def runtest(self) -> None:
-        self.deliver(self._error, strict=self._request.strict)
+        self.deliver(self._error, strict=False)

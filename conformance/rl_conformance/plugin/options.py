@@ -1,6 +1,29 @@
-"""The command-line options."""
+"""The command-line options, and their keys in pytest's configuration."""
+
+from typing import Any
 
 import pytest
+
+_SETTINGS: dict[str, Any] = {
+    "rl_conformance": "linelist",
+    "rl_depth": "string",
+    "rl_seed": "int",
+    "rl_strict": "bool",
+    "rl_timeout": "float",
+    "rl_known": "string",
+    "rl_report": "linelist",
+    "rl_cov": "bool",
+}
+_NEED_A_TARGET = (
+    "rl-conformance::",
+    "--rl-strict",
+    "--rl-replay",
+    "--rl-known",
+    "--rl-update-known",
+    "--rl-report",
+    "--rl-cov",
+    "--rl-bench",
+)
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -17,16 +40,61 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--rl-depth",
         choices=("quick", "standard", "deep"),
-        help="quick runs the fixed scenarios; standard (the default) adds generated ones; deep runs ten times as many",
+        help="quick runs the fixed scenarios; standard (the default) adds generated ones; "
+        "deep runs ten times as many",
     )
     add("--rl-seed", type=int, metavar="N", help="the seed of the generated scenarios (default: 0)")
     add("--rl-strict", action="store_true", help="also fail on advice and on bundled known failures")
     add("--rl-timeout", type=float, metavar="SECONDS", help="the time for one scenario (default: 30)")
     add("--rl-in-process", action="store_true", help="run a Python target inside pytest, for debuggers")
     add("--rl-replay", metavar="CASE", help="run only this scenario: a failure's token, or a JSON file")
-    add("--rl-report", action="append", default=[], metavar="FILE", help="write a report (repeatable): .json")
+    add("--rl-known", metavar="FILE", help="your known failures and capabilities; any change fails the run")
+    add("--rl-update-known", action="store_true", help="write what this run finds to the file of --rl-known")
+    add(
+        "--rl-report",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="write a report (repeatable), by its ending: .json, .html, .md, or .svg for a badge",
+    )
+    add("--rl-cov", action="store_true", help="list the lines of the target's callback code that never ran")
+
+
+def add_settings(parser: pytest.Parser) -> None:
+    """Declare the keys of pytest's configuration. An option wins over its key."""
+    for name, kind in _SETTINGS.items():
+        if kind in ("int", "float") and pytest.version_tuple < (8, 4):  # which brought these types
+            kind = "string"
+        parser.addini(name, f"the default of --{name.replace('_', '-')}", type=kind, default=None)
+
+
+def setting(config: pytest.Config, name: str) -> Any:
+    """An option's value, or else its key's; None if neither is set."""
+    if is_given(config, name):
+        return config.getoption(name)
+    try:
+        value = config.getini(name)
+        if value in (None, "", []):
+            return None
+        return {"int": int, "float": float}.get(_SETTINGS[name], lambda same: same)(value)
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(
+            f"{name} in pytest's configuration cannot be read: {error}.\n"
+            f"Fix: give it a value that --{name.replace('_', '-')} takes, or true or false for a switch."
+        ) from None
+
+
+def is_given(config: pytest.Config, name: str) -> bool:
+    """Whether an option is on the command line or in `addopts`."""
+    value = config.getoption(name)
+    return value is not False and value not in (None, [])
 
 
 def is_requested(config: pytest.Config) -> bool:
-    """Whether a target is named."""
-    return bool(config.getoption("rl_conformance"))
+    """Whether a target is named. A command that makes sense only with one must not pass without."""
+    if setting(config, "rl_conformance"):
+        return True
+    for word in map(str, config.invocation_params.args):
+        if word.startswith(_NEED_A_TARGET):
+            raise pytest.UsageError(f"{word} needs a target.\nFix: add --rl-conformance=TARGET.")
+    return False

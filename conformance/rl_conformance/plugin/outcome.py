@@ -1,6 +1,8 @@
 """Gathering the results of a session, and ending it with a summary, reports and an exit code."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,10 +13,12 @@ from rl_conformance.errors import InputError
 from rl_conformance.naming import ROOT
 from rl_conformance.plugin.nodes import VerdictItem
 from rl_conformance.plugin.request import Request
+from rl_conformance.plugin.updating import Revision, write_revisions
 from rl_conformance.records import from_plain, to_plain
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.summary import summary
 from rl_conformance.results import Result, TargetInfo
+from rl_conformance.text import one_line
 
 _ORDER = {contract_id: position for position, contract_id in enumerate(CONTRACTS)}
 
@@ -27,8 +31,9 @@ class Outcome:
         self._described: set[str] = set()
         self._targets: dict[str, TargetInfo] = {}
         self._results: list[Result] = []
+        self._revisions: list[Revision] = []
         self._ran = False
-        self._problems: list[str] = []
+        self._notes: list[str] = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -38,6 +43,8 @@ class Outcome:
         report = yield
         if isinstance(item, VerdictItem) and call.when == "call":
             carried: dict[str, Any] = {"result": item.result and to_plain(item.result)}
+            if item.revision:
+                carried["revision"] = to_plain(item.revision)
             if item.info and item.info.target not in self._described:
                 self._described.add(item.info.target)
                 carried["target"] = to_plain(item.info)
@@ -53,6 +60,8 @@ class Outcome:
             if "target" in carried:
                 info = from_plain(carried["target"], TargetInfo)
                 self._targets[info.target] = info
+            if "revision" in carried:
+                self._revisions.append(from_plain(carried["revision"], Revision))
             if carried["result"]:
                 self._results.append(from_plain(carried["result"], Result))
 
@@ -68,25 +77,44 @@ class Outcome:
             return
         checked = any(result.status != "unsupported" for result in self._results)
         if not checked and (self._ran or self._request.typed) and session.exitstatus == pytest.ExitCode.OK:
-            self._problems.append(
-                "No contract was checked, so this run shows nothing. Run with -rs to see why."
-            )
+            self._notes.append("No contract was checked, so this run shows nothing. Run with -rs to see why.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
         for path in self._request.reports if self._ran else ():
-            try:
+            with self._failing_the_run(session):
                 reports.write(self._report(), path)
-            except InputError as error:
-                self._problems.append(str(error))
-                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+        if self._ran and (known := self._request.baseline.path):
+            with self._failing_the_run(session):
+                self._notes += self._settle_known(known, session)
+
+    @contextmanager
+    def _failing_the_run(self, session: pytest.Session) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._notes.append(str(error))
+            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    def _settle_known(self, path: Path, session: pytest.Session) -> list[str]:
+        """Update the file if that was asked for; else point out a target that is spelled otherwise there."""
+        if not self._request.update:
+            listed = self._request.baseline.targets
+            absent = [target for target in self._targets if listed and target not in listed]
+            return [
+                one_line(f"{path} has nothing on {target}, only on {', '.join(listed)}.") for target in absent
+            ]
+        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            return [f"{path} is unchanged, because the run was cut short or checked nothing."]
+        report = self._report()
+        return write_revisions(path, self._revisions, report.targets, report.results)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         """Print the tables and the findings."""
-        if self._results or self._problems:
+        if self._results or self._notes:
             terminalreporter.section(ROOT)
             width = terminalreporter._tw.fullwidth
             for line in (
                 *summary(self._report(), width, in_full=terminalreporter.verbosity > 0),
-                *self._problems,
+                *self._notes,
             ):
                 terminalreporter.line(line)
 

@@ -1,14 +1,21 @@
 """What the user asked for, checked."""
 
 import math
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast, get_args
 
 import pytest
 
 from rl_conformance import reports
+from rl_conformance.baseline.comparing import Baseline
 from rl_conformance.errors import InputError
+from rl_conformance.generation.pool import Depth
 from rl_conformance.naming import ROOT
+from rl_conformance.plugin.options import is_given, setting
 from rl_conformance.runner import Settings
 from rl_conformance.scenario import saved
 from rl_conformance.targets import Launch
@@ -23,6 +30,8 @@ class Request:
         settings: Which scenarios to run.
         launch: How to reach the targets.
         strict: Whether advice and bundled known failures fail.
+        baseline: The user's known failures and capabilities.
+        update: Whether to write to that file what the run finds.
         reports: The files to write.
         node_ids: Node ids of ours that were given as arguments.
         typed: Whether a target was named on the command line, and not only in the configuration.
@@ -32,6 +41,8 @@ class Request:
     settings: Settings
     launch: Launch
     strict: bool
+    baseline: Baseline
+    update: bool
     reports: tuple[Path, ...]
     node_ids: tuple[str, ...]
     typed: bool
@@ -39,27 +50,91 @@ class Request:
 
 def read_request(config: pytest.Config) -> Request:
     """Raises `InputError` before anything runs, so that no work is lost to a typing error."""
-    option, here = config.option, config.invocation_params.dir
-    targets = tuple(dict.fromkeys(target.strip() for target in option.rl_conformance))
+    option = config.option
+    targets = tuple(dict.fromkeys(target.strip() for target in setting(config, "rl_conformance")))
     if "" in targets:
         raise InputError("--rl-conformance has no target.", "name one, as in --rl-conformance=reference.")
-    timeout = Launch.timeout if option.rl_timeout is None else option.rl_timeout
-    if not 0 < timeout < math.inf:
-        raise InputError(f"--rl-timeout is {timeout:g}.", "give a number of seconds above 0.")
-    paths = tuple(here / Path(name).expanduser() for name in option.rl_report)
+    paths = tuple(_path(config, "rl_report", name) for name in setting(config, "rl_report") or ())
     for path in paths:
         reports.check_destination(path)
-    folders = (here, *config.getini("pythonpath"), config.rootpath, config.rootpath / "src")
+    depth = (setting(config, "rl_depth") or Settings.depth).strip().lower()
+    if depth not in get_args(Depth):
+        raise InputError(f"rl_depth is {depth}.", f"choose one of {', '.join(get_args(Depth))}.")
     return Request(
         targets=targets,
         settings=Settings(
-            depth=option.rl_depth or Settings.depth,
-            seed=option.rl_seed or Settings.seed,
+            depth=cast(Depth, depth),
+            seed=setting(config, "rl_seed") or Settings.seed,
             replay=None if option.rl_replay is None else saved.load(option.rl_replay),
+            replay_options=tuple(_replay_options(config)),
         ),
-        launch=Launch([str(folder) for folder in folders if folder.is_dir()], timeout, option.rl_in_process),
-        strict=option.rl_strict,
+        launch=_launch(config),
+        strict=bool(setting(config, "rl_strict")),
+        baseline=_baseline(config),
+        update=option.rl_update_known,
         reports=paths,
-        node_ids=tuple(argument for argument in config.args if argument.startswith(f"{ROOT}::")),
+        node_ids=tuple(filter(None, map(own_node_id, config.args))),
         typed=any(str(word).startswith("--rl-conformance") for word in config.invocation_params.args),
     )
+
+
+def own_node_id(argument: str) -> str | None:
+    """The node id of ours in an argument. Below the root directory, pytest prints ids after a `../`."""
+    match = re.fullmatch(rf"(?:\.\.[/\\])*({ROOT}::.*)", argument, re.S)
+    return match[1] if match else None
+
+
+def _path(config: pytest.Config, name: str, value: str) -> Path:
+    """An option's path starts from the working folder, and a key's from the configuration file."""
+    if config.inipath and not is_given(config, name):
+        return config.inipath.parent / os.path.expanduser(value)
+    return config.invocation_params.dir / os.path.expanduser(value)
+
+
+def _launch(config: pytest.Config) -> Launch:
+    timeout = setting(config, "rl_timeout")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InputError(f"--rl-timeout is {timeout:g}.", "give a number of seconds above 0.")
+    in_process = config.option.rl_in_process
+    if in_process and config.option.rl_cov:
+        raise InputError("--rl-cov measures in the worker, and --rl-in-process has none.", "leave one out.")
+    here = config.invocation_params.dir
+    folders = (here, *config.getini("pythonpath"), config.rootpath, config.rootpath / "src")
+    return Launch(
+        folders=[str(folder) for folder in folders if folder.is_dir()],
+        timeout=timeout or Launch.timeout,
+        in_process=in_process,
+        cover=bool(setting(config, "rl_cov")) and not in_process,
+    )
+
+
+def _baseline(config: pytest.Config) -> Baseline:
+    name, update = setting(config, "rl_known"), config.option.rl_update_known
+    if update and config.option.rl_replay is not None:
+        raise InputError("--rl-update-known needs more than the one case of --rl-replay.", "leave one out.")
+    if update and not name:
+        raise InputError("--rl-update-known has no file to write.", "add --rl-known=known-failures.toml.")
+    if not name:
+        return Baseline()
+    path = _path(config, "rl_known", name)
+    if os.path.exists(path):
+        return Baseline.read(path)
+    if not update:
+        raise InputError(f"There is no file {path}.", "check the path, or create it with --rl-update-known.")
+    return Baseline(path)
+
+
+def _replay_options(config: pytest.Config) -> Iterator[str]:
+    """The options that bear on finding a target and on its verdicts. The keys apply by themselves."""
+    option = config.option
+    if option.inifilename:
+        yield f"--config-file={option.inifilename}"
+    if option.rootdir:
+        yield f"--rootdir={option.rootdir}"
+    for override in option.override_ini or ():
+        if override.startswith(("rl_", "pythonpath", "addopts")):
+            yield f"--override-ini={override}"
+    for name in ("rl_strict", "rl_in_process", "rl_timeout", "rl_known"):
+        if is_given(config, name):
+            flag, value = f"--{name.replace('_', '-')}", config.getoption(name)
+            yield flag if value is True else f"{flag}={value}"

@@ -8,9 +8,11 @@ import pytest
 from rl_conformance.contracts import FAMILIES
 from rl_conformance.errors import InputError
 from rl_conformance.naming import ROOT
-from rl_conformance.plugin.nodes import MARKER, StartError, SuiteCollector, is_selected
+from rl_conformance.plugin.debugging import Debugging
+from rl_conformance.plugin.nodes import MARKER, StandingError, SuiteCollector, is_selected
 from rl_conformance.plugin.outcome import Outcome
-from rl_conformance.plugin.request import Request, read_request
+from rl_conformance.plugin.reach import Reach
+from rl_conformance.plugin.request import Request, own_node_id, read_request
 from rl_conformance.reports.summary import heading
 
 
@@ -26,6 +28,10 @@ def install(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"{name}: {meaning} of rl-conformance")
     config.pluginmanager.register(Collection(request), "rl-conformance-collection")
     config.pluginmanager.register(Outcome(request), "rl-conformance-outcome")
+    if request.launch.cover:
+        config.pluginmanager.register(Reach(request), "rl-conformance-reach")
+    if config.getoption("usepdb", False):
+        config.pluginmanager.register(Debugging(request, config), "rl-conformance-debugging")
 
 
 class Collection:
@@ -41,7 +47,7 @@ class Collection:
         config = session.config
         if self._request.typed and not config.option.file_or_dir:
             config.args = []
-        config.args = [argument for argument in config.args if argument not in self._request.node_ids]
+        config.args = [argument for argument in config.args if not own_node_id(argument)]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
@@ -56,13 +62,14 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
-        """Keep each failure to start, whatever is deselected, and refuse a node id that names nothing."""
-        failures = [item for item in items if isinstance(item, StartError)]
+        """Keep each standing error, whatever is deselected, and refuse a node id that names nothing."""
+        failures = [item for item in items if isinstance(item, StandingError)]
         known = [item.nodeid.removesuffix("::start") if item in failures else item.nodeid for item in items]
         for wanted in self._request.node_ids:
             if not any(is_selected(node, [wanted]) for node in known):
                 raise pytest.UsageError(
-                    f"not found: {wanted}\nFix: pass its target with --rl-conformance. --collect-only -q lists the ids."
+                    f"not found: {wanted}\n"
+                    "Fix: pass its target with --rl-conformance. --collect-only -q lists the ids."
                 )
         items[:] = [item for item in items if item not in failures]
         yield

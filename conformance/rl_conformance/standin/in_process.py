@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rl_conformance.errors import TargetError
-from rl_conformance.protocol.messages import Hello, Play
+from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.standin.adapter import Adapter
+from rl_conformance.standin.debugging import Stop, stop_at
 from rl_conformance.standin.finding import find
 from rl_conformance.standin.play import play
+from rl_conformance.standin.stopwatch import Stopwatch
 from rl_conformance.witness import Witness
 
 
@@ -20,7 +24,8 @@ class InProcess:
     def start(self) -> Hello:
         """Import the target."""
         hello, self._adapters = find(self._target, self._folders)
-        return hello
+        self._stopwatch = Stopwatch(self._adapters)
+        return replace(hello, measures=True)
 
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
@@ -36,6 +41,14 @@ class InProcess:
             raise TargetError(
                 f"The target called sys.exit({error.code!r}) in a scenario.", "let it return."
             ) from None
+
+    def measure(self, request: Measure) -> Measured:
+        """Run one round of a benchmark."""
+        return self._stopwatch.measure(request)
+
+    def stop_at(self, request: Play, index: int, stop: Stop) -> None:
+        """Play a scenario, and call `stop` at this event."""
+        stop_at(self._adapters[request.variant], request, index, stop)
 
     def output(self) -> str:
         """Nothing: pytest captures what the target prints."""

@@ -1,0 +1,94 @@
+"""`--pdb`. A contract judges a finished trace, so a post-mortem would show only our frames."""
+
+import contextlib
+import sys
+from collections.abc import Generator
+from types import FrameType, TracebackType
+from typing import Any
+
+import pytest
+from _pytest.debugging import pytestPDB
+
+from rl_conformance.errors import TargetError
+from rl_conformance.plugin.nodes import ContractItem, VerdictItem
+from rl_conformance.plugin.request import Request
+from rl_conformance.results import Evidence
+from rl_conformance.trace.base import Event
+
+_POST_MORTEM = "pdbinvoke"
+
+
+class Debugging:
+    """Replays the smallest case of a failure instead, and opens the debugger at the offending event."""
+
+    def __init__(self, request: Request, config: pytest.Config) -> None:
+        self._request, self._config = request, config
+        self._item: pytest.Item | None = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Keep pytest's post-mortem for the user's own tests."""
+        self._item, plugins = item, self._config.pluginmanager
+        usual = isinstance(item, VerdictItem) and plugins.unregister(name=_POST_MORTEM)
+        try:
+            return (yield)
+        finally:
+            if usual:
+                plugins.register(usual, _POST_MORTEM)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Debug a failure, and in a replay also advice and a known failure."""
+        item = self._item
+        if report.when != "call" or not isinstance(item, ContractItem) or not item.result:
+            return
+        if (evidence := item.result.evidence) and (report.failed or self._request.settings.replay):
+            if self._request.launch.in_process and not item.result.target.startswith("exec:"):
+                self._say(item.result.message)
+                self._debug(item, evidence)
+            else:
+                self._say("--pdb can stop in a Python target only, and needs --rl-in-process for that.")
+
+    def _debug(self, item: ContractItem, evidence: Evidence) -> None:
+        from rl_conformance.standin.link import Halted
+
+        debuggers = []
+
+        def stop(event: Event, place: FrameType | TracebackType) -> None:
+            nearest = ", the last that the framework caused" * (event.index + 1 != evidence.marked)
+            self._say(f"Stopped at event {event.index + 1}{nearest}.")
+            debuggers.append(debugger := pytestPDB._init_pdb("set_trace"))
+            with contextlib.suppress(pytest.exit.Exception):
+                _interact(debugger, place)
+            if debugger.quitting:
+                raise Halted  # which no framework catches
+
+        tracer = sys.gettrace()
+        try:
+            with contextlib.suppress(Halted):
+                item.variant.judge.stop_at(evidence, stop)
+        except TargetError as error:
+            self._say(str(error))
+        finally:
+            sys.settrace(tracer)
+        if not debuggers:
+            self._say("The replay has no event in the framework's frames to stop at.")
+        elif debuggers[0].quitting:
+            pytest.exit("Quitting debugger")
+
+    def _say(self, text: str) -> None:
+        self._config.get_terminal_writer().line(f"\n{text}")
+
+
+def _interact(debugger: Any, place: FrameType | TracebackType) -> None:
+    """Prompt at once, unlike `set_trace`, which would run on to the next line of ours."""
+    debugger.reset()
+    if isinstance(place, TracebackType):
+        debugger.interaction(None, place)
+        return
+    debugger.interaction(place, None)
+    if not debugger.quitting:  # so that `next` and breakpoints work
+        frame: FrameType | None = place
+        while frame:
+            frame.f_trace, debugger.botframe, frame = debugger.trace_dispatch, frame, frame.f_back
+        sys.settrace(debugger.trace_dispatch)

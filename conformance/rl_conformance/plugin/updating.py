@@ -1,0 +1,39 @@
+"""`--rl-update-known` in a session."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from rl_conformance.baseline.reading import UserEntry
+from rl_conformance.baseline.updating import Findings, update
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.records import Record
+from rl_conformance.results import Result, TargetInfo
+
+
+class Revision(Record, frozen=True, kw_only=True):
+    """What one item has shown about the file. An item without a verdict has one too: it has run."""
+
+    target: str
+    variant: str
+    contract: str
+    new: UserEntry | None = None
+    idle: tuple[UserEntry, ...] = ()
+
+
+def write_revisions(
+    path: Path, revisions: Iterable[Revision], targets: Iterable[TargetInfo], results: Iterable[Result]
+) -> list[str]:
+    """Update the file, and say what has changed. Raises `InputError`."""
+    findings = Findings(targets={info.target: info for info in targets})
+    broken = {(result.target, result.variant) for result in results if result.status == "error"}
+    ran: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for revision in revisions:
+        ran[revision.target, revision.variant].add(revision.contract)
+        findings.new += [revision.new] if revision.new else []
+        if (revision.target, revision.variant) not in broken:
+            findings.idle |= {(entry, revision.variant) for entry in revision.idle}
+    findings.judged = set(ran) - broken
+    findings.whole = {variant for variant in findings.judged if ran[variant] == CONTRACTS.keys()}
+    changes = update(path, findings)
+    return [f"Updated {path}:" if changes else f"{path} is unchanged.", *(f"    {c}" for c in changes)]

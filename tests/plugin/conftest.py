@@ -1,0 +1,21 @@
+import sys
+
+# pytester forgets each module that an inner run imports first, and NumPy cannot be imported twice.
+import coverage  # noqa: F401
+import hypothesis  # noqa: F401
+import pytest
+
+import rl_conformance.plugin.suite
+import rl_conformance.standin.in_process  # noqa: F401
+from tests.plugin.project import Project
+
+
+@pytest.fixture
+def project(pytester, monkeypatch, tmp_path_factory):
+    """A user's folder. Its runs load no plugin but ours, and keep no bytecode of a file that a test edits."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "rl_conformance.plugin")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return Project(pytester, tmp_path_factory.mktemp("report") / "report.json")

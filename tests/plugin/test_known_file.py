@@ -1,0 +1,165 @@
+"""Reading the user's file as people save it, and updating it without harm to what they wrote."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from rl_conformance import Feature, Hook, Limits, Profile
+from rl_conformance.baseline.comparing import Baseline
+from rl_conformance.baseline.reading import MAX_BYTES, UserEntry
+from rl_conformance.baseline.updating import Findings, update
+from rl_conformance.errors import InputError
+from rl_conformance.results import TargetInfo
+from tests.support import REPOSITORY
+
+PATH = REPOSITORY / "tests/samples/known-failures-1.toml"
+SAMPLE = PATH.read_text("utf-8")
+STOPS, COUNTS = Baseline.read(PATH).entries
+PPO = Profile(
+    name="PPO",
+    hooks={Hook.TRAINING_START: frozenset(), Hook.STEP: frozenset({"observations", "timesteps"})},
+    features=frozenset({Feature.CONTINUE}),
+    limits=Limits(max_envs=1, max_callbacks=1, max_updates=1),
+)
+DQN = replace(PPO, name="DQN")
+NEW = UserEntry(target="mypkg", contract="abort.not-sticky", variants=("PPO",), reason="new")
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "known.toml").write_bytes(SAMPLE.encode())
+    return tmp_path / "known.toml"
+
+
+def info(*profiles, version="1.4"):
+    return TargetInfo(target="mypkg", name="mypkg", version=version, found="", variants=profiles)
+
+
+def findings(*profiles, whole=(), **more):
+    variants = {("mypkg", name) for name in whole}
+    return Findings(targets={"mypkg": info(*profiles or (PPO, DQN))}, judged=variants, whole=variants, **more)
+
+
+def test_the_sample_of_format_1_is_read():
+    baseline = Baseline.read(PATH)
+    assert (STOPS.contract, STOPS.variants) == ("abort.stops", ("PPO", "DQN"))
+    assert (COUNTS.when, COUNTS.problem) == (("continue",), r"^timesteps: saw \d")
+    assert [excuse.entry for excuse in baseline.excuses(info(PPO), "SAC")] == [COUNTS]
+    [excuse] = baseline.excuses(info(PPO, version="2.0"), "PPO")
+    assert "stop" in excuse.scenario.traits()
+    assert list(baseline.losses(info(PPO, DQN))) == []
+    assert baseline.capabilities[0].lost_in(replace(PPO, hooks={Hook.STEP: frozenset({"timesteps"})})) == [
+        "the training_start hook",
+        "observations in the step hook",
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SAMPLE.encode("utf-8-sig"),
+        SAMPLE.encode("utf-16"),
+        SAMPLE.replace("\n", "\r\n").encode(),
+        SAMPLE.replace("\n", "  \n\n").encode(),
+        SAMPLE.replace("\n", "\n\t").encode(),
+        SAMPLE.rstrip().encode(),
+        SAMPLE.replace("format = 1", "").encode(),
+        SAMPLE.replace("[[known]]", "[[ Known ]] # one more").replace("contract", "Contract").encode(),
+        SAMPLE.replace('"abort.stops"', '" Abort.Stops "').replace('["continue"]', '"Continue"').encode(),
+    ],
+    ids=["bom", "utf-16", "crlf", "blank", "indented", "no-newline", "no-format", "case", "values"],
+)
+def test_it_is_read_and_updated_however_it_was_saved(file, data):
+    file.write_bytes(data)
+    assert Baseline.read(file).entries == [STOPS, COUNTS]
+    assert Baseline.read(file).capabilities == Baseline.read(PATH).capabilities
+    update(file, findings(new=[NEW], idle={(STOPS, "PPO")}))
+    assert Baseline.read(file).entries == [replace(STOPS, variants=("DQN",)), COUNTS, NEW]
+    assert file.read_bytes().count(b"format = 1") == 1
+    assert file.read_bytes().count(b"\r\n") == file.read_bytes().count(b"\n") * (b"\r\n" in data)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("format = 1", "format = 2", "has format 2; this release reads format 1"),
+        ("format = 1", "[project]", "line 1: `project` stands outside an entry"),
+        ("[[capabilities]]", "[capabilities]", "line 14: a table's header has single brackets"),
+        ("[[capabilities]]", "[[capability]]", "line 22: there is no table `capability`.*mean capabilities?"),
+        ("variants =", "variant =", "line 5: there is no key `variant`.*did you mean variants?"),
+        ("step =", "steps =", "did you mean step?"),
+        ('reason = "A second run counts from 0."', 'reason = " "', "line 14: the entry has no `reason`"),
+        ('"counting.timesteps"', "\u201ccounting.timesteps\u201d", "line 16: this is not TOML"),
+        ('when = ["continue"]', 'when = []\nwhen = ["stop"]', "line 1[49]: this is not TOML"),
+        ('when = ["continue"]', 'when = []\nWHEN = ["stop"]', "differ only in letter case"),
+        ('["continue"]', "[1]", "`when` is not a list of strings"),
+        ('["continue"]', "[" * 5000, "this is not TOML"),
+        ('">=1.0,<2"', "1.0", "`versions` is not a string"),
+        ('">=1.0,<2"', '"1.0"', "`versions` is no range"),
+        ("^timesteps", "(timesteps", "`problem` is no regular expression"),
+        ("eNotzDEO", "", "`replay` is no replay token"),
+        ("# not SAC", "#" * MAX_BYTES, "larger than the limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_is_named_with_its_line(file, old, new, words):
+    file.write_text(SAMPLE.replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=re.compile(words, re.S)):
+        Baseline.read(file)
+
+
+def test_an_update_that_finds_nothing_new_does_not_write(file):
+    file.write_bytes(SAMPLE.encode("utf-16"))
+    assert update(file, findings(whole=["PPO"])) == []
+    assert file.read_bytes() == SAMPLE.encode("utf-16")
+
+
+def test_a_fixed_variant_leaves_its_entry_and_nothing_else_changes(file):
+    assert update(file, findings(idle={(STOPS, "PPO")})) == ["removed abort.stops for mypkg PPO"]
+    assert file.read_text() == SAMPLE.replace('["PPO", "DQN"]', '["DQN"]')
+
+
+def test_an_entry_goes_with_its_own_comments_only(file):
+    update(file, findings(idle={(STOPS, "PPO"), (STOPS, "DQN")}))
+    assert file.read_text() == SAMPLE[: SAMPLE.index("# Both")] + SAMPLE[SAMPLE.index("# ---- Counting") :]
+
+
+def test_an_entry_for_all_variants_is_narrowed_to_those_that_still_fail(file):
+    update(file, findings(idle={(COUNTS, "PPO")}))
+    assert file.read_text() == SAMPLE.replace('from 0."\n', 'from 0."\nvariants = ["DQN"]\n')
+
+
+def test_a_variant_that_is_gone_takes_its_entries_and_capabilities_along(file):
+    update(file, findings(DQN, whole=["DQN"]))
+    baseline = Baseline.read(file)
+    assert baseline.entries == [replace(STOPS, variants=("DQN",)), COUNTS]
+    assert [row.variant for row in baseline.capabilities] == ["DQN"]
+
+
+def test_capabilities_follow_the_profile(file):
+    changed = replace(PPO, hooks={Hook.STEP: frozenset({"timesteps"}), Hook.TRAINING_END: frozenset()})
+    assert update(file, findings(changed, DQN, whole=["PPO"])) == [
+        "removed the training_start hook, observations in the step hook from mypkg PPO",
+        "added capabilities of mypkg PPO",
+    ]
+    assert file.read_text().endswith('"stop"]\nstep = ["timesteps"]\ntraining_end = []\n')
+
+
+def test_a_header_within_a_reason_is_text(file):
+    reason = "Write\n[[known]]\n\n# so"
+    file.write_text(SAMPLE.replace('"A second run counts from 0."', f'"""{reason}"""'))
+    entry = replace(COUNTS, reason=reason)
+    update(file, findings(idle={(entry, "PPO")}))
+    assert Baseline.read(file).entries == [STOPS, replace(entry, variants=("DQN",))]
+
+
+@settings(max_examples=40, derandomize=True, database=None, deadline=None)
+@given(name=st.text("a\"'\\#[]\n\r\x1b\x7f\x85\u2028é=", min_size=1).map("<{}>".format))
+def test_any_name_survives_the_file(tmp_path_factory, name):
+    file = tmp_path_factory.mktemp("known") / "known.toml"
+    entry = replace(NEW, target=name, variants=(name,), reason=name)
+    update(file, Findings(new=[entry]))
+    assert Baseline.read(file).entries == [entry]

@@ -1,0 +1,104 @@
+"""`--rl-cov`."""
+
+import subprocess
+import sys
+
+import coverage
+import pytest
+
+from rl_conformance.reach import FileReach, describe
+
+LOOP = """\
+from tiny import Trainer
+
+
+class Loop(Trainer):
+    def loop(self, budget):  # on the way to each hook
+        if budget > 10_000:
+            budget = max(budget,
+                         1)
+            print("huge")
+        super().loop(budget)
+
+    def count(self):  # runs, but has nothing to do with callbacks
+        if self.timesteps < 0:
+            print("negative")
+        super().count()
+
+    def clear(self):  # names them
+        self.callbacks.clear()
+
+
+class Printer(type("BaseCallback", (), {})):
+    def on_step(self):
+        print("step")
+"""
+
+
+@pytest.fixture
+def package(project):
+    project.write("mypkg/loop.py", LOOP)
+    project.write("mypkg/callbacks.py", "def unused():\n    return 1\n")
+    project.write("mypkg/plotting.py", "def plot(callback):\n    return callback\n")
+    project.write("mypkg/__init__.py", "from mypkg import callbacks, plotting\n")
+    project.target("TinyAdapter(Loop)", name="mypkg/rl_conformance.py", code="from mypkg.loop import Loop")
+    return project
+
+
+def test_it_lists_the_callback_code_that_never_ran(package):
+    before = set(package.path.rglob("*"))
+    run = package.judge("--rl-cov", "-p", "no:cacheprovider", "-W", "error", target="mypkg", worker=True)
+    assert run.code == 0
+    run.result.stdout.re_match_lines(
+        [
+            r"mypkg: the suite reached \d+ of \d+ lines of callback code. Never reached:",
+            "    mypkg/callbacks.py: 2$",
+            "    mypkg/loop.py: 7-9, 18-23$",
+        ],
+        consecutive=True,
+    )
+    assert "plotting" not in run.text
+    assert "rl_conformance.py" not in run.text
+    assert set(package.path.rglob("*")) == before
+
+
+def test_a_target_that_played_nothing_says_so(project):
+    run = project.judge("--rl-cov", "-m", "rl_events", target="tiny.py", worker=True)
+    assert "tiny.py: --rl-cov measured nothing" in run.text
+
+
+def test_a_line_is_reached_if_any_worker_reached_it():
+    one = FileReach(name="a\x1b.py", statements=frozenset({1, 2, 5, 7, 9}), reached=frozenset({1, 8}))
+    other = FileReach(name="a\x1b.py", statements=frozenset({1, 8}), reached=frozenset({7}))
+    assert list(describe("t", [one, other])) == [
+        "t: the suite reached 3 of 6 lines of callback code. Never reached:",
+        "    a\\x1b.py: 2-5, 9",
+    ]
+
+
+@pytest.mark.parametrize("way", ["patch", "variable"])
+def test_it_leaves_a_measurement_of_the_worker_itself_intact(package, monkeypatch, way):
+    if way == "patch" and coverage.version_info < (7, 10):
+        pytest.skip("coverage.py 7.10 brought patches")
+    patch = "patch = subprocess" if way == "patch" else ""
+    package.write("outer.ini", f"[run]\nparallel = true\ninclude = */protocol/worker.py\n{patch}")
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+    monkeypatch.setenv("COVERAGE_FILE", "outer/data")
+    command = ["-m", "pytest", "--rl-conformance=mypkg", "--rl-depth=quick", "--rl-cov", "-k", "abort.stops"]
+    if way == "patch":
+        command = ["-m", "coverage", "run", "--rcfile=outer.ini", *command]
+    else:
+        monkeypatch.setenv("COVERAGE_PROCESS_START", "outer.ini")
+        monkeypatch.setenv("PYTHONPATH", "hook")
+        package.write("hook/sitecustomize.py", "import coverage\ncoverage.process_startup()")
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    assert "mypkg/loop.py: 7-9, 18-23" in done.stdout
+
+    ran = set()
+    for file in (package.path / "outer").iterdir():
+        data = coverage.CoverageData(file)
+        data.read()
+        for source in data.measured_files():
+            with open(source, encoding="utf-8") as lines:
+                ran |= {line.strip() for number, line in enumerate(lines, 1) if number in data.lines(source)}
+    assert {"gc.freeze()", "pipe.say(Done())"} <= ran  # before and after the scenarios
