@@ -1,6 +1,6 @@
 """TorchRL's plain `Trainer` in 0.13 to 0.15, with the one-file checkpoints that all of those have.
 
-Only history.py uses it. Its hook, envs, policy and dialect are those of the bundled adapter, which needs 0.15.
+Only history.py uses it. Its hook, envs, policy and dialect are the bundled adapter's, which needs 0.15.
 """
 
 import torch

@@ -23,8 +23,9 @@ class Figure(Record, frozen=True, kw_only=True):
     Attributes:
         workload: What was run.
         callbacks: With how many callbacks.
-        quantity: The `seconds` of a step; their `ratio` to those of a bare loop; the `seconds_each` callback adds
-            to a step without any; the step hook's `share` of training, from 0 to 1; or the `bytes` kept.
+        quantity: The `seconds` of a step; their `ratio` to those of a bare loop; the `seconds_each`
+            callback adds to a step without any; the step hook's `share` of training, from 0 to 1; or the
+            `bytes` kept.
         median: Over the rounds.
         low: The first quartile.
         high: The third quartile.

@@ -128,9 +128,8 @@ class Target:
         from rl_conformance.standin.in_process import InProcess
 
         assert isinstance(self.backend, InProcess)
-        self.backend.stop_at(
-            Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name), index, stop
-        )
+        request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=False)
+        self.backend.stop_at(request, index, stop)
 
     def reach(self) -> list[FileReach]:
         """What `Launch.cover` has measured so far."""
@@ -162,7 +161,7 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
         key: os.path.abspath(env[key]) for key in ("COVERAGE_PROCESS_START", "COVERAGE_FILE") if env.get(key)
     }
     mode = "cover" if launch.cover else "plain"
-    argv = [sys.executable, "-m", "rl_conformance.protocol.worker", mode, name, *launch.folders]
+    argv = [sys.executable, "-m", "rl_conformance.standin.worker", mode, name, *launch.folders]
     return Remote(argv, scratch, env, launch.timeout)
 
 

@@ -258,7 +258,8 @@ def test_the_command_prints_the_timeline_and_the_findings_of_each_variant(doctor
         class Deaf(Trainer):
             def step_hook(self):
                 return super().step_hook() or True
-        hidden = TinyAdapter(Deaf, name="Modest\\x1b[31m", features=set(), limits=Limits(max_envs=1, min_rollout=16))
+        limits = Limits(max_envs=1, min_rollout=16)
+        hidden = TinyAdapter(Deaf, name="Modest\\x1b[31m", features=set(), limits=limits)
         adapters = [hidden, TinyAdapter(), TinyAdapter(name="Twin")]
         """
     )

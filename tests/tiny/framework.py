@@ -1,4 +1,4 @@
-"""A plain-Python trainer with an adapter. It needs no torch, so a test can start it in a fraction of a second.
+"""A plain-Python trainer with an adapter. It needs no torch, so it starts in a fraction of a second.
 
 Use it as the target `tests/tiny/framework.py`. For a faulty one, write a file such as:
 

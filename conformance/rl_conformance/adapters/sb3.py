@@ -32,10 +32,10 @@ DIALECT = Dialect(
     checkpoints=_BY_CALLS,
 )
 FEATURES = frozenset(
-    map(
-        Feature,
-        ["lists", "continue", "restart", "weights", "seeded", "every_n", "evaluation", "after_evaluation", "on_best", "score", "policy_mode", "checkpoints", "load", "optimizer_state", "episode_stopper", "threshold_stopper", "plateau_stopper"],
-    )
+    {Feature.LISTS, Feature.CONTINUE, Feature.RESTART, Feature.WEIGHTS, Feature.SEEDED, Feature.EVERY_N}
+    | {Feature.EVALUATION, Feature.AFTER_EVALUATION, Feature.ON_BEST, Feature.SCORE, Feature.POLICY_MODE}
+    | {Feature.CHECKPOINTS, Feature.LOAD, Feature.OPTIMIZER_STATE}
+    | {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
 )
 
 

@@ -37,8 +37,8 @@ class ContribAdapter(SB3Adapter):
         elif self._base == "MaskablePPO":
             self.evaluation_class = MaskableEvalCallback
         elif self._base == "ARS":
-            # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and no
-            # training mode. A rollout is never cut short, so each gets its rollout_end.
+            # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and
+            # no training mode. A rollout is never cut short, so each gets its rollout_end.
             self.profile = replace(
                 self.profile,
                 hooks={

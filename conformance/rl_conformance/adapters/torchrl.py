@@ -161,7 +161,8 @@ class TorchRLAdapter(Adapter):
             continuous=continuous,
             info_keys=[key.key for key in node.log_keys],
         )
-        names = {_REWARD: "score", **{("next", key.key): key.out_key or key.key for key in node.log_keys}}
+        names: dict[Any, str] = {_REWARD: "score"}
+        names |= {("next", key.key): key.out_key or key.key for key in node.log_keys}
         # Its docs promise this very default.
         exploration = {} if rig.scenario.options else {"exploration_type": ExplorationType.DETERMINISTIC}
         return self.recorder_class(

@@ -75,8 +75,8 @@ class TensorEnv(EnvBase):
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         # The witness takes one action, and the sum shows a change in any group's.
-        keys = [(group, "action") for group in self._groups] or ["action"]
-        actions = sum(tensordict.get(key).detach().reshape(-1) for key in keys)
+        keys: list[Any] = [(group, "action") for group in self._groups] or ["action"]
+        actions: Any = sum(tensordict.get(key).detach().reshape(-1) for key in keys)
         results = [env.step(action) for env, action in zip(self._envs, actions, strict=True)]
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
         self._observations = np.stack(observations)

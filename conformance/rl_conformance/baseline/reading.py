@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,10 +46,12 @@ class Block:
 
 def read_blocks(path: Path) -> list[Block]:
     """The whole file, checked. Raises `InputError`."""
-    blocks = []
+    blocks: list[Block] = []
     for line, text, data in _parsed(path, read_text(path, MAX_BYTES)):
         try:
-            blocks.append(Block(text, _content(data) if blocks else _check_head(data)))
+            if not blocks:
+                _check_head(data)
+            blocks.append(Block(text, _content(data) if blocks else None))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error.cause}", error.fix) from None
     return blocks
@@ -96,6 +98,7 @@ def _check_head(data: Mapping[str, Any]) -> None:
 
 
 def _content(data: Mapping[str, Any]) -> UserEntry | Capabilities:
+    readers: dict[str, Callable[[Any], UserEntry | Capabilities]]
     readers = {"known": _entry, "capabilities": _capabilities}
     for name, tables in data.items():
         _check_spelling("table", name.lower(), readers)

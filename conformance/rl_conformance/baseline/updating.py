@@ -129,7 +129,7 @@ def _revised_capabilities(text: str, row: Capabilities, findings: Findings, chan
 
 
 def _new_entries(entries: Sequence[UserEntry], changes: list[str]) -> Iterator[str]:
-    alike = defaultdict(list)
+    alike: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
     for entry in entries:
         alike[entry.target, entry.contract, entry.reason, entry.replay] += entry.variants
     for (target, contract, reason, replay), variants in alike.items():

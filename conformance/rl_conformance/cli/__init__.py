@@ -16,7 +16,7 @@ PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a subcommand. Its module has `add_arguments(parser)` and `run(arguments)`, which gives the exit code."""
+    """Run a subcommand. Its module has `add_arguments(parser)`, and `run(arguments)` for the exit code."""
     parser = argparse.ArgumentParser(
         prog="rl-conformance",
         description="Tools around `pytest --rl-conformance=TARGET`, which runs the suite.",

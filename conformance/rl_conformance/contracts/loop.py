@@ -12,6 +12,7 @@ from rl_conformance.contracts.base import Case, Check, expect, require
 from rl_conformance.profile import Hook, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ListNode, Place, ProbeNode, walk
+from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import EnvReset, EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord, only, split_runs
 from rl_conformance.trace.view import Stamp
@@ -174,9 +175,8 @@ def budget_is_not_passed(case: LoopCase, run: RunRecord) -> Check:
     elif case.dialect.rollouts == "fixed":
         most = budget + _batch(case) - 1 if budget else 0
     else:
-        begun = [*(e for e in only(Heard, run.events) if e.hook is Hook.ROLLOUT_START)] or [
-            step for step in run.steps if step.position == 1
-        ]
+        begun: list[Event] = [e for e in only(Heard, run.events) if e.hook is Hook.ROLLOUT_START]
+        begun = begun or [step for step in run.steps if step.position == 1]
         needless = [e for e in begun if len(run.steps_before(e)) * case.frames_per_step >= budget]
         unknown = Hook.ROLLOUT_START in case.profile.hooks and not case.listeners
         most = made if unknown or not needless else len(run.steps_before(needless[0])) * case.frames_per_step

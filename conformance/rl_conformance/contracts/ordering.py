@@ -103,7 +103,8 @@ def rollouts_are_bracketed(case: LoopCase) -> Iterator[Check]:
             steps = [tick[0] for tick in run.ticks_before(run.judged[-1])]
             marks = run.heard(probe, Hook.ROLLOUT_START, Hook.ROLLOUT_END)
             is_open, length = False, 0
-            for event in sorted([*steps, *marks], key=lambda event: event.index):
+            events: list[EnvStep | Heard] = [*steps, *marks]
+            for event in sorted(events, key=lambda event: event.index):
                 if isinstance(event, EnvStep):
                     length += 1
                     yield require(event, is_open or not has_start, f"{probe}'s rollout_start before this")
@@ -248,7 +249,7 @@ def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
 
 
 def _calls(run: RunRecord, probe: str) -> dict[object, list[Heard]]:
-    calls = defaultdict(list)
+    calls: dict[object, list[Heard]] = defaultdict(list)
     for event in run.heard(probe):
         calls[event.hook, event.view.env, event.view.group].append(event)
     return calls

@@ -31,7 +31,7 @@ class Diagnosis:
 
 
 def diagnose(target: Target, declared: Profile) -> Diagnosis:
-    """Play the fixed scenarios, and fit a profile to them. Raises `TargetError` if the adapter cannot work."""
+    """Play the fixed scenarios, and fit a profile to them. Raises `TargetError` for a broken adapter."""
     examiner = Examiner(target, declared)
     scenario, trace = examiner.smoke()
     findings = list(fired_by_adapter(examiner.loop_traces(declared, locate=True)))

@@ -45,8 +45,8 @@ def fired_by_adapter(traces: Sequence[Trace]) -> Iterator[str]:
     if hooks:
         yield (
             f"The adapter fires {_names(hook for hook in Hook if hook in hooks)} itself, so the suite would "
-            "judge the adapter and not the framework. Call the probe only from hooks that the framework calls, "
-            "and leave a hook that it lacks out of the profile."
+            "judge the adapter and not the framework. Call the probe only from hooks that the framework "
+            "calls, and leave a hook that it lacks out of the profile."
         )
 
 

@@ -28,9 +28,10 @@ def fit_dialect(examiner: Examiner, declared: Profile) -> tuple[Profile, list[st
     repaired = profile
     for name, (value, contract) in _STRICTEST.items():
         strict, held = _with(profile, {name: value}), examiner.judge(profile).held
-        if strict != profile and contract in held and not examiner.violates(strict, CONTRACTS[contract]):
-            if examiner.judge(strict).held >= held:
-                profile = strict
+        if strict == profile or contract not in held or examiner.violates(strict, CONTRACTS[contract]):
+            continue
+        if examiner.judge(strict).held >= held:
+            profile = strict
     findings = []
     if wrong := _differences(declared.dialect, repaired.dialect):
         cured = [c for c in examiner.judge(declared).violated if c not in examiner.judge(repaired).violated]

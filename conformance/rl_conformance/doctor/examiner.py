@@ -1,5 +1,6 @@
 """Judging one variant under profiles that it did not declare. Each scenario is played once."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -35,10 +36,13 @@ class Examiner:
         self.traces = Traces(target, declared)
         self._excuses = bundled_excuses(declared)
         self._verdicts: list[tuple[Profile, Verdicts]] = []
+        others: dict[Feature, type[BaseScenario]]
         others = {Feature.LEARNER: LearnerScenario, Feature.EVENTS: EventsScenario}
-        kinds: list[type[BaseScenario]] = [k for feature, k in others.items() if feature in declared.features]
+        kinds = [k for feature, k in others.items() if feature in declared.features]
         # An adapter that declares nothing yet is taken for that of a training loop.
-        self._kinds = [LoopScenario, *kinds] if declared.hooks or not kinds else kinds
+        self._kinds: list[type[BaseScenario]] = (
+            [LoopScenario, *kinds] if declared.hooks or not kinds else kinds
+        )
 
     def smoke(self) -> tuple[Scenario, Trace]:
         """The simplest scenario and its trace. Raises `TargetError` if that of any kind shows broken glue."""
@@ -79,10 +83,10 @@ class Examiner:
     def violates(self, profile: Profile, contract: Contract, suspect: Scenario | None = None) -> bool:
         """Whether any fixed scenario violates the contract. Trying the suspect first is only a short cut."""
         tally = self._tally(contract)
-        if suspect is not None and suspect.obstacle(profile) is None:
-            if None in tally.violations(self._case(profile, contract.case, suspect)):
-                return True
-        return any(None in tally.violations(case) for case in self.cases(profile, contract.case))
+        suspects = [suspect] if suspect is not None and suspect.obstacle(profile) is None else []
+        first = (self._case(profile, contract.case, scenario) for scenario in suspects)
+        cases = itertools.chain(first, self.cases(profile, contract.case))
+        return any(None in tally.violations(case) for case in cases)
 
     def cases(self, profile: Profile, kind: type[Case]) -> Iterator[Case]:
         """Each fixed scenario of a kind, with its trace."""

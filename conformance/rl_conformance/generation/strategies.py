@@ -46,7 +46,7 @@ class _Drawing:
     def __init__(self, draw: DrawFn, profile: Profile) -> None:
         from hypothesis.strategies import sampled_from
 
-        self._pick_from = lambda options: draw(sampled_from(options))
+        self._draw, self._sampled_from = draw, sampled_from
         self._profile = profile
         self._names = (f"{letter}{n or ''}" for n in range(99) for letter in "ABCDFGHJ")
         self._triggers = (f"T{n or ''}" for n in range(99))
@@ -57,7 +57,7 @@ class _Drawing:
         )
 
     def pick(self, *options: T) -> T:
-        return options[0] if len(options) == 1 else self._pick_from(options)  # type: ignore[no-any-return]
+        return options[0] if len(options) == 1 else self._draw(self._sampled_from(options))
 
     def having(self, feature: Feature, *options: T) -> tuple[T, ...]:
         return options if feature in self._profile.features else ()
@@ -120,7 +120,7 @@ class _Drawing:
         return EvaluationNode(
             period=self.pick(4, 3, 5, 8),
             amount=self.pick(1, 2),
-            unit=self.pick("episodes", *self.having(Feature.EVALUATION_FRAMES, "frames")),
+            unit="frames" if self.pick(False, *self.having(Feature.EVALUATION_FRAMES, True)) else "episodes",
             lengths=self.pick((2,), (1, 3)),
             levels=self.pick((1,), (1, 2, 3), (3, 1, 4), (-2, -1)),
             frame_skip=self.pick(1, *self.having(Feature.EVALUATION_FRAME_SKIP, 3)),

@@ -1,4 +1,4 @@
-"""The pytest entry point. Each pytest run loads it, so it adds options and fixtures, and imports nothing heavy."""
+"""The pytest entry point. Each run loads it, so it only adds options and fixtures."""
 
 import pytest
 

@@ -9,11 +9,11 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from rl_conformance.bench.ledger import Ledger
 from rl_conformance.bench.sampling import CASES, Case, NotMeasured, Sample, Sampler
 from rl_conformance.errors import InputError, TargetError
 from rl_conformance.figures import COUNTS, Overhead
 from rl_conformance.naming import ROOT
+from rl_conformance.plugin.ledger import Ledger
 from rl_conformance.plugin.nodes import VariantCollector, is_selected
 from rl_conformance.plugin.request import Request
 from rl_conformance.reports.overhead import terminal_lines, title
@@ -123,8 +123,8 @@ class Benchmarks:
             assert ratio is not None
             if ratio.median > self._limit:
                 pytest.fail(
-                    f"{title(overhead)}: a step with {_GATED.callbacks} callbacks takes {ratio.median:,.2f} times "
-                    f"as long as a bare loop, and --rl-bench-max is {self._limit:g}.\n"
+                    f"{title(overhead)}: a step with {_GATED.callbacks} callbacks takes {ratio.median:,.2f} "
+                    f"times as long as a bare loop, and --rl-bench-max is {self._limit:g}.\n"
                     f"Half of the {ratio.rounds} rounds lay between {ratio.low:,.2f} and {ratio.high:,.2f}.\n"
                     "Look at: what the step hook's dispatch does for each callback, and for each step.",
                     pytrace=False,

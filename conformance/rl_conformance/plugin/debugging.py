@@ -57,7 +57,7 @@ class Debugging:
         def stop(event: Event, place: FrameType | TracebackType) -> None:
             nearest = ", the last that the framework caused" * (event.index + 1 != evidence.marked)
             self._say(f"Stopped at event {event.index + 1}{nearest}.")
-            debuggers.append(debugger := pytestPDB._init_pdb("set_trace"))
+            debuggers.append(debugger := pytestPDB._init_pdb("set_trace"))  # type: ignore[no-untyped-call]
             with contextlib.suppress(pytest.exit.Exception):
                 _interact(debugger, place)
             if debugger.quitting:

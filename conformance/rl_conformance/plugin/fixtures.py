@@ -1,4 +1,4 @@
-"""The fixtures of `rl_conformance.testing`. Each pytest run loads them, so each imports only when it is used."""
+"""The fixtures of `rl_conformance.testing`. Each pytest run loads them, so they import only when used."""
 
 from __future__ import annotations
 

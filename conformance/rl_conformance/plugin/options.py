@@ -58,6 +58,13 @@ def add_options(parser: pytest.Parser) -> None:
         help="write a report (repeatable), by its ending: .json, .html, .md, or .svg for a badge",
     )
     add("--rl-cov", action="store_true", help="list the lines of the target's callback code that never ran")
+    add("--rl-bench", action="store_true", help="also measure what callbacks cost; needs pytest-benchmark")
+    add(
+        "--rl-bench-max",
+        type=float,
+        metavar="RATIO",
+        help="as --rl-bench, and fail if a step with 100 callbacks takes more than RATIO times a bare loop",
+    )
 
 
 def add_settings(parser: pytest.Parser) -> None:

@@ -10,6 +10,7 @@ import pytest
 from rl_conformance import reports
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.errors import InputError
+from rl_conformance.figures import Overhead
 from rl_conformance.naming import ROOT
 from rl_conformance.plugin.nodes import VerdictItem
 from rl_conformance.plugin.request import Request
@@ -28,6 +29,7 @@ class Outcome:
 
     def __init__(self, request: Request) -> None:
         self._request = request
+        self.overheads: dict[str, Overhead] = {}  # by the variant's node id
         self._described: set[str] = set()
         self._targets: dict[str, TargetInfo] = {}
         self._results: list[Result] = []
@@ -75,11 +77,11 @@ class Outcome:
             or getattr(option, "setuponly", False)
         ):
             return
-        checked = any(result.status != "unsupported" for result in self._results)
+        checked = self.overheads or any(result.status != "unsupported" for result in self._results)
         if not checked and (self._ran or self._request.typed) and session.exitstatus == pytest.ExitCode.OK:
             self._notes.append("No contract was checked, so this run shows nothing. Run with -rs to see why.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        for path in self._request.reports if self._ran else ():
+        for path in self._request.reports if self._ran or self.overheads else ():
             with self._failing_the_run(session):
                 reports.write(self._report(), path)
         if self._ran and (known := self._request.baseline.path):
@@ -133,4 +135,5 @@ class Outcome:
             strict=request.strict,
             targets=targets,
             results=tuple(sorted(self._results, key=position)),
+            benchmarks=tuple(self.overheads.values()),
         )

@@ -8,6 +8,7 @@ import pytest
 from rl_conformance.contracts import FAMILIES
 from rl_conformance.errors import InputError
 from rl_conformance.naming import ROOT
+from rl_conformance.plugin import benchmarks
 from rl_conformance.plugin.debugging import Debugging
 from rl_conformance.plugin.nodes import MARKER, StandingError, SuiteCollector, is_selected
 from rl_conformance.plugin.outcome import Outcome
@@ -27,7 +28,9 @@ def install(config: pytest.Config) -> None:
     for name, meaning in markers.items():
         config.addinivalue_line("markers", f"{name}: {meaning} of rl-conformance")
     config.pluginmanager.register(Collection(request), "rl-conformance-collection")
-    config.pluginmanager.register(Outcome(request), "rl-conformance-outcome")
+    config.pluginmanager.register(outcome := Outcome(request), "rl-conformance-outcome")
+    if config.option.rl_bench or config.option.rl_bench_max is not None:
+        benchmarks.install(config, request, outcome.overheads)
     if request.launch.cover:
         config.pluginmanager.register(Reach(request), "rl-conformance-reach")
     if config.getoption("usepdb", False):

@@ -68,10 +68,10 @@ class Measure(Control, frozen=True, kw_only=True, tag="measure"):
         variant: The name of a profile.
         workload: What one step is. `bare`: a plain loop that calls a bound method of each of as many empty
             objects. `step`: the framework's step hook, with its upkeep of counters and locals. `nested`: the
-            same, with the callbacks in lists of ten, within a list, within a list. `idle`: the same as `step`,
-            with callbacks that do not override the hook. `loss`: gathering and merging one loss term from each
-            callback. `training`: one env step of a new trainer on CartPole, with its share of the updates.
-            `memory`: the same as `step`, on new callbacks, and weighed instead of timed.
+            same, with the callbacks in lists of ten, within a list, within a list. `idle`: the same as
+            `step`, with callbacks that do not override the hook. `loss`: gathering and merging one loss term
+            from each callback. `training`: one env step of a new trainer on CartPole, with its share of the
+            updates. `memory`: the same as `step`, on new callbacks, and weighed instead of timed.
         callbacks: How many native callbacks take part. They do nothing, and are no probes.
         steps: How many steps to make. For `training`, that is one rollout, with an update for every 8 steps.
     """

@@ -75,4 +75,5 @@ def _row(label: str, figures: Sequence[Figure], scale: _Scale, y: int) -> Iterat
 
 def _dot(count: int, x: str, y: int, tip: str) -> str:
     """Dots differ in size as well as in colour."""
-    return f'<circle cx="{x}" cy="{y}" r="{3 + 1.3 * COUNTS.index(count):.1f}" fill="var(--{_COLOURS[count]})">{tip}</circle>'
+    radius = 3 + 1.3 * COUNTS.index(count)
+    return f'<circle cx="{x}" cy="{y}" r="{radius:.1f}" fill="var(--{_COLOURS[count]})">{tip}</circle>'

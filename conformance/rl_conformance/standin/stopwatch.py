@@ -133,7 +133,7 @@ def _checked(subject: Timed | None, workload: Workload, count: int) -> Timed | N
             sys.setprofile(former)
         if (calls := events.count("call")) < count:
             raise TargetError(
-                f"The benchmark of {workload} was given {count} callbacks, and called {calls} Python functions.",
+                f"The benchmark of {workload} got {count} callbacks, and called {calls} Python functions.",
                 "return a function that sends the hook to each callback.",
             )
     return subject
@@ -143,7 +143,7 @@ def _train(adapter: Adapter, callbacks: list[Any], steps: int) -> Measured:
     with cartpole.trainer(adapter, callbacks, steps) as trainer:
         before = cartpole.CartPole.steps_made
         with _untraced():
-            # A rollout is too long to pass between two interruptions, so the wall clock would count other work.
+            # A rollout is too long to go uninterrupted, so the wall clock would count other work.
             start = time.process_time()
             adapter.train(trainer, callbacks, Run(budget=steps))
             seconds = time.process_time() - start

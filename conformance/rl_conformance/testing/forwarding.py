@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from traceback import walk_tb
 
 from rl_conformance.profile import Feature, Hook, Profile
-from rl_conformance.scenario.nodes import EvaluationNode, EveryNNode, ProbeNode
+from rl_conformance.scenario.nodes import EvaluationNode, EveryNNode, Node, ProbeNode
 from rl_conformance.testing.session import CHILD, SUBJECT, subject
 from rl_conformance.testing.trace import training_steps
 from rl_conformance.testing.trials import Finding, Trial, Trials
@@ -70,9 +70,9 @@ def _gaps(trial: Trial, profile: Profile) -> dict[str, Finding]:
 
 
 def _inherited_gaps(trials: Trials, cls: type) -> set[str]:
-    """The gaps of the framework's own triggers that this class shares a base with. They are not the user's."""
+    """The gaps of the framework's own triggers that share a base with this class."""
     child, features = ProbeNode(name=CHILD), trials.profile.features
-    stock = {
+    stock: dict[Feature, Node] = {
         Feature.EVERY_N: EveryNNode(name=_STOCK, child=child),
         Feature.ON_BEST: EvaluationNode(name=_STOCK, period=4, on_best=child),
     }

@@ -92,7 +92,7 @@ class Trace:
         if probe not in self._probes:
             raise InputError(
                 f"This trace has no probe called {probe!r}.",
-                f"use {' or '.join(map(repr, self._probes))}. There is a child only if the factory takes one.",
+                f"use {' or '.join(map(repr, self._probes))}. A child exists only if the factory takes one.",
             )
         return [event for event in only(Heard, self._events) if event.probe == probe]
 

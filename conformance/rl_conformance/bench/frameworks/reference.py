@@ -1,6 +1,6 @@
 """The benchmark of the reference trainer."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -54,7 +54,6 @@ class ReferenceBenchmark(Benchmark):
         return lambda: trainer.train_step(group, own, own)
 
     def _trainer(self, callbacks: list[Any]) -> rl_reference.Trainer:
-        trainer: rl_reference.Trainer
         with cartpole.trainer(self._adapter, callbacks) as trainer:
             trainer.learn(0, callbacks)
-            return trainer
+            return cast(rl_reference.Trainer, trainer)
