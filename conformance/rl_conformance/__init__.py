@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rl_conformance.scenario.nodes import StopperNode as StopperNode
     from rl_conformance.standin.adapter import Adapter as Adapter
     from rl_conformance.standin.adapter import LearnerState as LearnerState
+    from rl_conformance.standin.benchmark import Benchmark as Benchmark
     from rl_conformance.standin.events import EventsRig as EventsRig
     from rl_conformance.standin.events import MetricProbe as MetricProbe
     from rl_conformance.standin.events import SinkProbe as SinkProbe
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # Every pytest run imports this package for its options, so nothing is loaded until it is asked for.
 _HOMES = {
     "Adapter": "standin.adapter",
+    "Benchmark": "standin.benchmark",
     "Cadence": "profile",
     "CheckpointNode": "scenario.nodes",
     "Dialect": "profile",

@@ -35,6 +35,7 @@ class Feature(Name):
     WARMUP = "warmup"  # steps can be taken before learning starts
     FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
     OPTIONS = "options"  # the adapter can switch on less usual options of the algorithm
+    GUARDED_CLEANUP = "guarded_cleanup"  # an exception in training_end harms no other callback's clean-up
     ARRAY_BOOLEANS = "array_booleans"  # a hook can return NumPy's or torch's false; set for Python targets
     WEIGHTS = "weights"  # the witness hears when weights change
     UPDATES = "updates"  # the witness hears of each update
@@ -236,6 +237,7 @@ class Profile(Record, frozen=True, kw_only=True):
 _PREREQUISITES: Mapping[Feature, Feature | Hook] = {
     Feature.GRADIENTS: Feature.UPDATES,
     Feature.LOSS_TERMS: Hook.TRAIN_STEP,
+    Feature.GUARDED_CLEANUP: Hook.TRAINING_END,
     Feature.EVERY_N: Hook.STEP,
     Feature.EVALUATION_FRAMES: Feature.EVALUATION,
     Feature.EVALUATION_FRAME_SKIP: Feature.EVALUATION,

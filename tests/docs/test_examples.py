@@ -30,7 +30,7 @@ def has_something_to_run(page):
     return any("file" not in marks for marks, _, _ in steps(page))
 
 
-@pytest.mark.parametrize("page", filter(has_something_to_run, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(has_something_to_run, PAGES)], ids=lambda page: page.name)
 def test_examples_run_as_written(page, tmp_path):
     require(shutil.which("bash"), "bash")
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}

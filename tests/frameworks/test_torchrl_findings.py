@@ -13,11 +13,14 @@ require(find_spec("torchrl"), "torchrl")
 import torch  # noqa: E402
 from tensordict import TensorDict  # noqa: E402
 from tensordict.nn import NormalParamExtractor, TensorDictModule  # noqa: E402
+from torchrl.checkpoint import Checkpoint, CheckpointRotation  # noqa: E402
 from torchrl.collectors import Collector  # noqa: E402
+from torchrl.data import LazyTensorStorage, TensorDictReplayBuffer  # noqa: E402
 from torchrl.envs import GymEnv, StepCounter, TransformedEnv  # noqa: E402
-from torchrl.modules import IndependentNormal, ProbabilisticActor, ValueOperator  # noqa: E402
+from torchrl.modules import IndependentNormal, ProbabilisticActor, QValueActor, ValueOperator  # noqa: E402
+from torchrl.objectives import DQNLoss, SoftUpdate  # noqa: E402
 from torchrl.trainers import LogValidationReward, Trainer  # noqa: E402
-from torchrl.trainers.algorithms import PPOTrainer  # noqa: E402
+from torchrl.trainers.algorithms import DQNTrainer, PPOTrainer  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -87,14 +90,24 @@ def test_each_epoch_counts_a_step_that_was_not_made():
     assert (len(made), counted) == (6, [9])
 
 
-def test_a_shutdown_op_that_raises_skips_the_others_and_replaces_the_cause():
-    trainer, later = tiny(), []
-    trainer.register_op("post_optim", lambda: 1 / 0)
-    trainer.register_op("shutdown", lambda: {}["missing"])
-    trainer.register_op("shutdown", lambda: later.append("ran"))
-    with pytest.raises(KeyError):
+def test_a_checkpoint_during_the_random_frames_crashes(tmp_path):
+    env = GymEnv("CartPole-v1")
+    policy = QValueActor(torch.nn.Linear(4, 2), spec=env.action_spec)
+    loss = DQNLoss(policy, action_space=env.action_spec)
+    trainer = DQNTrainer(
+        collector=Collector(env, policy, frames_per_batch=2, init_random_frames=8),
+        loss_module=loss,
+        optimizer=torch.optim.Adam(loss.parameters()),
+        target_net_updater=SoftUpdate(loss, tau=0.1),
+        replay_buffer=TensorDictReplayBuffer(storage=LazyTensorStorage(16), batch_size=2),
+        checkpoint=Checkpoint(),
+        checkpoint_rotation=CheckpointRotation(tmp_path, keep_last=1),
+        save_trainer_interval=1,
+        **{"total_frames": 16, "frame_skip": 1, "optim_steps_per_batch": 1},
+        **{"progress_bar": False, "log_rewards": False},
+    )
+    with pytest.raises(RuntimeError, match="non-initialized storage"):
         trainer.train()
-    assert not later
 
 
 def test_the_recorder_steps_an_env_that_it_has_closed():

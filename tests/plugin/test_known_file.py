@@ -93,7 +93,7 @@ def test_it_is_read_and_updated_however_it_was_saved(file, data):
         ("step =", "steps =", "did you mean step?"),
         ('reason = "A second run counts from 0."', 'reason = " "', "line 14: the entry has no `reason`"),
         ('"counting.timesteps"', "\u201ccounting.timesteps\u201d", "line 16: this is not TOML"),
-        ('when = ["continue"]', 'when = []\nwhen = ["stop"]', "line 1[49]: this is not TOML"),
+        ('when = ["continue"]', 'when = []\nwhen = ["stop"]', "line 20: this is not TOML"),
         ('when = ["continue"]', 'when = []\nWHEN = ["stop"]', "differ only in letter case"),
         ('["continue"]', "[1]", "`when` is not a list of strings"),
         ('["continue"]', "[" * 5000, "this is not TOML"),

@@ -25,6 +25,7 @@ class Scripted(pdb.Pdb):
 
     def set_continue(self):  # the usual one would also end the measuring of these tests
         self._set_stopinfo(self.botframe, None, -1)
+        self.stop_here = lambda frame: False
 """
 
 

@@ -21,6 +21,7 @@ UNSUPPORTED = {
     "ordering.groups-apart",
     "abort.false-values",
     "abort.stoppers",
+    "abort.cleanup-is-guarded",
     "evaluation.log-keys",
     "evaluation.recording-dumped",
     "state.optimizer-resumes",

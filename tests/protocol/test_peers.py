@@ -112,7 +112,9 @@ def test_a_port_with_one_hook_gets_verdicts_also_in_float32(name):
     assert with_status(results, "passed") >= {"abort.stops", "counting.timesteps", "locals.one-transition"}
 
 
-@pytest.mark.parametrize(("arguments", "failed"), [((), set()), (("deaf",), {"abort.stops"})])
+@pytest.mark.parametrize(
+    ("arguments", "failed"), [((), set()), (("deaf",), {"abort.stops", "abort.any-vote-wins"})]
+)
 def test_a_port_with_episode_events_and_a_token_gets_verdicts(arguments, failed):
     with started(peer("Episodic", *arguments)) as target:
         results = verdicts(target, "Tiny")

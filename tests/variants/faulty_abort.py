@@ -174,9 +174,9 @@ class SkipsTheEndAfterAnException(Dispatcher):
             super().training_end()
 
 
-@fault("abort.cleanup-after-exception")
+@fault("abort.cleanup-is-guarded")
 class CleansUpInAPlainFinally(Dispatcher):
-    """Advice, and no failure: the second exception hides the first, and ends the clean-up."""
+    """The second exception hides the first, and ends the clean-up, though the profile promises otherwise."""
 
     def training_end(self, *, after_error=False):
         self.notify("on_training_end")

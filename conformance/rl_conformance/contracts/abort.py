@@ -246,9 +246,8 @@ def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
     return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
 
 
-def _masked(run: RunRecord, failure: Heard) -> bool:
-    """Whether the caller got the exception of a later hook instead, as a plain `finally` gives it."""
-    return run.end.outcome == "raised" and any(event.raised for event in only(Heard, run.after(failure)))
+def _raises_again(run: RunRecord, failure: Heard) -> bool:
+    return any(event.raised for event in only(Heard, run.after(failure)))
 
 
 @contract(
@@ -266,7 +265,7 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
         return
     run = case.runs[0]
     if run.end.outcome != "returned":
-        yield require(run.end, False, "a normal return")
+        yield require(run.end, False, f"a normal return; got {run.end.error or 'no end'}")
     elif (due := due_at(case, run, stopper)) is None:
         yield require(run.end, budget_is_met(case, run).problem is None, "no stop before the rule is met")
     else:
@@ -281,13 +280,15 @@ def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
     """A callback's exception reaches the caller unchanged, and nothing more is trained.
 
     A swallowed exception turns a broken callback into a silent one; a wrapped one escapes the caller's
-    `except`. If another callback raises while cleaning up, either exception will do.
+    `except`. If another callback raises while cleaning up, either exception will do. An exception in a state
+    hook may arrive as the framework's own error for a checkpoint that cannot be saved or loaded.
     """
     for run, failure in _failures(case):
         trained = [e for e in run.after(failure) if isinstance(e, EnvStep | Update | WeightsChanged)]
         yield require(trained[0] if trained else failure, not trained, "no training after the exception")
         got = run.end.error or "a normal return"
-        arrived = run.end.outcome == "propagated" or _masked(run, failure)
+        may_differ = failure.hook in (Hook.STATE_SAVE, Hook.STATE_LOAD) or _raises_again(run, failure)
+        arrived = run.end.outcome == "propagated" or (run.end.outcome == "raised" and may_differ)
         yield require(run.end, arrived, f"the callback's own exception; got {got}")
 
 
@@ -301,13 +302,31 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
     """The end hook still fires after an exception.
 
     Without it, a crash leaves files unflushed and progress bars open. Applies to exceptions between
-    training_start and training_end. A callback that raises while cleaning up should neither keep the others
-    from doing so, nor hide the first exception.
+    training_start and training_end, where no callback raises again.
     """
-    around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
     for run, failure in _failures(case):
-        for probe in case.listeners if failure.hook not in around else ():
-            ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
-            yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)
-        if _masked(run, failure):
-            yield require(run.end, False, "the first exception, though another was raised while cleaning up")
+        if not _raises_again(run, failure):
+            yield from _all_clean_up(case, run, failure)
+
+
+@contract(
+    "abort.cleanup-is-guarded",
+    needs=[Feature.GUARDED_CLEANUP, at_least_two("callbacks")],
+    look_at="the loop that sends out training_end",
+)
+def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
+    """A callback that raises while cleaning up stops no other from doing so, and hides no earlier exception.
+
+    A plain `finally` does neither, and is a sane design. So it applies only if the profile promises more.
+    """
+    for run, failure in _failures(case):
+        if _raises_again(run, failure):
+            yield from _all_clean_up(case, run, failure)
+            yield require(run.end, run.end.outcome == "propagated", "the first exception, not the later one")
+
+
+def _all_clean_up(case: LoopCase, run: RunRecord, failure: Heard) -> Iterator[Check]:
+    around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
+    for probe in case.listeners if failure.hook not in around else ():
+        ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
+        yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)

@@ -94,7 +94,7 @@ def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     The weights are compared where the witness can see them.
     """
     for run, _, saved in _loads(case):
-        loaded = run.end.outcome in ("returned", "propagated", "halted")
+        loaded = run.failure or run.end.outcome in ("returned", "halted")
         yield require(run.end, loaded, f"a run from the checkpoint; got {run.end.error or 'no such file'}")
         if run.ready and Feature.WEIGHTS in case.profile.features:
             yield require(run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint")

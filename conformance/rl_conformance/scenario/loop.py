@@ -128,7 +128,15 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         traits: set[str] = {run.mode for run in self.runs}
         flags = {"envs": self.envs, "groups": self.groups, "updates": self.updates, "rollout": self.rollout}
         traits |= {f"several-{name}" for name, count in flags.items() if count > 1}
-        traits |= {"options"} if self.options else set()
+        givers = [probe for probe in self.probes if probe.terms]
+        involved = {
+            "options": self.options,
+            "warmup": self.warmup,
+            "several-terms": len(givers) > 1,
+            "sometimes-terms": any(probe.terms_when != "always" for probe in givers),
+            "reused-terms": any(probe.reuses_terms for probe in givers),
+        }
+        traits |= {name for name, present in involved.items() if present}
         for place in walk(self.callbacks):
             traits.add(str(type(place.node).__struct_config__.tag))
             if isinstance(probe := place.node, ProbeNode):

@@ -25,7 +25,7 @@ from rl_conformance.standin.adapter import Adapter
 from rl_conformance.standin.link import Halted, Link
 from rl_conformance.standin.probe import Probe
 from rl_conformance.standin.rig import Rig, Stage
-from rl_conformance.standin.sites import Locator, short_path
+from rl_conformance.standin.sites import Locator, is_ours, short_path
 from rl_conformance.standin.terms import TermMaker
 from rl_conformance.trace.loop import RunEnd, RunStart
 
@@ -138,7 +138,8 @@ class LoopPlayer:
     def _raised(self, error: Exception) -> RunEnd:
         if self._stage.locator:
             traceback.print_exception(error)  # evidence, should this be the smoke scenario
-        origin = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
         site = f"{short_path(origin.filename)}:{origin.lineno}"
         text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
         return RunEnd(outcome="raised", error=text, site=site)

@@ -45,7 +45,7 @@ class Locator:
         frames = [
             frame
             for frame in _frames_in_play()
-            if not frame.f_code.co_filename.startswith(_OURS) and not _runs(frame, self.glue)
+            if not is_ours(frame.f_code.co_filename) and not _runs(frame, self.glue)
         ]
         in_trigger = [frame for frame in frames if _runs(frame, self.triggers)]
         in_trainer = [frame for frame in frames if _runs(frame, [self.trainer])]
@@ -82,6 +82,11 @@ def _frames_in_play() -> list[FrameType]:
             break
         frame = frame.f_back
     return frames
+
+
+def is_ours(path: str) -> bool:
+    """Whether a source file is the suite's, and so no place to send a user to."""
+    return path.startswith(_OURS)
 
 
 def short_path(path: str) -> str:

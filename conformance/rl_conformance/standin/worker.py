@@ -114,6 +114,7 @@ def main() -> None:
     faulthandler.enable()
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
+        faulthandler.register(signal.SIGURG)  # also if the target has taken SIGTERM over
     try:
         serve(pipe, sys.argv[2], sys.argv[3:], cover=sys.argv[1] == "cover")
     except SuiteError as error:

@@ -102,6 +102,9 @@ public enum Feature
     /// <summary>The algorithm has less usual options, which <see cref="Scenario.Options"/> switches on.</summary>
     Options,
 
+    /// <summary>A callback that throws in training_end keeps no other from hearing it, and hides no earlier exception.</summary>
+    GuardedCleanup,
+
     /// <summary>The adapter calls <see cref="Rig.WatchWeights"/>.</summary>
     Weights,
 

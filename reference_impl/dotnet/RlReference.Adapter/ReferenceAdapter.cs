@@ -48,7 +48,7 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
             Feature.Weights, Feature.Updates, Feature.Gradients, Feature.LossTerms, Feature.EveryN,
             Feature.Evaluation, Feature.EvaluationFrames, Feature.EvaluationFrameSkip, Feature.AfterEvaluation,
             Feature.OnBest, Feature.Score, Feature.PolicyMode, Feature.LogKeys, Feature.Recording,
-            Feature.Checkpoints, Feature.Load, Feature.OptimizerState,
+            Feature.Checkpoints, Feature.Load, Feature.OptimizerState, Feature.GuardedCleanup,
         ],
         Dialect = new() { Score = ScoreKind.MeanStepReward, Checkpoints = new() { Checked = PeriodCheck.Iteration } },
         Limits = new() { MaxGroups = 3 },
