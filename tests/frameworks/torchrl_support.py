@@ -16,7 +16,8 @@ class Run:
     """One run of the command that users type, with its report."""
 
     def __init__(self, folder, *arguments):
-        command = [sys.executable, "-m", "pytest", "--rl-report=out.json", "-pno:cacheprovider", *arguments]
+        command = [sys.executable, "-m", "pytest", "--rl-report=out.json", *arguments]
+        command += ["-pno:cacheprovider", "-pno:benchmark"]  # both make a folder
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         self.folder, self.code, self.output = folder, done.returncode, done.stdout + done.stderr
         report = json.loads((folder / "out.json").read_text("utf-8"))

@@ -311,5 +311,7 @@ def test_the_dialect_of_stable_baselines3_is_found_from_nothing(examine):
     true = adapter.profile
     adapter.profile = replace(true, dialect=Dialect(), features=true.features - {Feature.SCORE})
     diagnosis = examine(adapter)
-    assert (diagnosis.observed.dialect, diagnosis.violated) == (true.dialect, [])
+    by_calls = Cadence(unit="calls")  # a count that rises by 1 crosses a multiple only by reaching it
+    assert diagnosis.observed.dialect == replace(true.dialect, evaluation=by_calls, checkpoints=by_calls)
+    assert diagnosis.violated == []
     assert Feature.SCORE in diagnosis.observed.features

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from _pytest.debugging import pytestPDB
 
 from tests.support import require
 
@@ -21,11 +22,15 @@ class Scripted(pdb.Pdb):
         name, line = self.curframe.f_code.co_name, self.curframe.f_lineno
         timesteps = getattr(self.curframe.f_locals.get("self"), "timesteps", None)
         self.message(f"PROMPT {name} timesteps={timesteps} line={line}")
-        self.onecmd(COMMANDS.pop(0))
+        self.onecmd(COMMANDS[0])
 
     def set_continue(self):  # the usual one would also end the measuring of these tests
         self._set_stopinfo(self.botframe, None, -1)
         self.stop_here = lambda frame: False
+
+    def set_quit(self):  # as would this
+        self.set_continue()
+        self.quitting = True
 """
 
 
@@ -36,8 +41,9 @@ def replay_line(run, contract):
 def debug(project, *arguments, commands=("continue",), **options):
     project.write("debugger.py", f"{DEBUGGER}\nCOMMANDS = {list(commands)}")
     project.pytester.syspathinsert()
+    pytestPDB._wrapped_pdb_cls = None  # or an earlier test's class would answer
     run = project.judge("--pdb", "--pdbcls=debugger:Scripted", *arguments, **options)
-    return run, re.findall(r"PROMPT (\w+) timesteps=(\w+)", run.text)
+    return run, re.findall(r"PROMPT (\S+) timesteps=(\w+)", run.text)
 
 
 def test_the_line_works_in_a_shell_whatever_the_names(project, monkeypatch):
@@ -136,7 +142,7 @@ def test_pdb_shows_the_frame_that_raised(project):
 def test_pdb_stops_just_before_an_event_that_is_not_the_frameworks(project):
     project.target("TinyAdapter(Untidy)")
     run, prompts = debug(project, "--rl-strict", "-k", "cleanup-after-exception")
-    assert [name for name, _ in prompts] == ["notify"]
+    assert [name for name, _ in prompts] in (["notify"], ["<listcomp>"])  # which Python 3.12 inlines
     assert "the last that the framework caused" in run.text
 
 

@@ -60,9 +60,10 @@ class Trainer:
 class TinyAdapter(Adapter):
     def __init__(self, trainer_class=Trainer, name="Tiny", **profile):
         self.trainer_class = trainer_class
-        hooks = (Hook.TRAINING_START, Hook.ROLLOUT_START, Hook.ROLLOUT_END, Hook.TRAINING_END)
+        hooks = (Hook.TRAINING_START, Hook.ROLLOUT_START, Hook.TRAINING_END)
+        after_a_step, seeing = (Hook.STEP, Hook.ROLLOUT_END), {"timesteps", "observations"}
         defaults = {
-            "hooks": {**{hook: {"timesteps"} for hook in hooks}, Hook.STEP: {"timesteps", "observations"}},
+            "hooks": {hook: {"timesteps"} for hook in hooks} | {hook: seeing for hook in after_a_step},
             "features": {Feature.CONTINUE},
             "limits": Limits(max_envs=1),
         }

@@ -168,6 +168,8 @@ def rollout_end_after_a_stop_is_as_declared(case: LoopCase) -> Iterator[Check]:
     """
     wanted = int(case.dialect.rollout_end_after_stop == "fires")
     for run, stop in _stops(case):
+        if not wanted and case.made(run) >= run.plan.budget:
+            continue  # a trainer that ignores the stop ends this rollout too, and that is another finding
         if run.end.outcome == "returned" and run.steps and not overrun(case, run):
             last = max(stop, run.steps[-1], key=lambda event: event.index)
             for probe in case.listeners:

@@ -15,6 +15,7 @@ Change = dict[str, Any]
 # The adapter and the witness act on these, so a trace says nothing about their other values.
 _GIVEN = ("stop_channel", "stop_hook", "groups")
 _MOST_STOP_STEPS = 16
+_NAMED = 4
 # A looser claim is not violated by a framework that keeps the strict one, so no violation points to these.
 # Each has the contract that would tell them apart.
 _STRICTEST = {"budget": ("exact", "counting.budget"), "stop_latency": ("at_once", "abort.stops")}
@@ -25,6 +26,8 @@ def fit_dialect(examiner: Examiner, declared: Profile) -> tuple[Profile, list[st
     profile = declared
     while better := _best_repair(examiner, profile):
         profile = better
+    if "events.synchronous" in examiner.judge(profile).violated:  # the other value makes no contract hold
+        profile = _with(profile, {"delivery": "queued"})
     repaired = profile
     for name, (value, contract) in _STRICTEST.items():
         strict, held = _with(profile, {name: value}), examiner.judge(profile).held
@@ -36,8 +39,8 @@ def fit_dialect(examiner: Examiner, declared: Profile) -> tuple[Profile, list[st
     if wrong := _differences(declared.dialect, repaired.dialect):
         cured = [c for c in examiner.judge(declared).violated if c not in examiner.judge(repaired).violated]
         findings.append(
-            f"The trace fits {wrong}. If that is by design, declare it. If not, it is a bug, which "
-            f"{cured[0]} reports."
+            f"The trace fits {wrong}. If that is by design, declare it. If not, it is a bug: see "
+            f"{', '.join(cured[:_NAMED])}."
         )
     if loose := _differences(repaired.dialect, profile.dialect):
         findings.append(f"The framework keeps to more than the dialect claims: {loose}.")

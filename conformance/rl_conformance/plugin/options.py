@@ -84,7 +84,7 @@ def setting(config: pytest.Config, name: str) -> Any:
         if value in (None, "", []):
             return None
         return {"int": int, "float": float}.get(_SETTINGS[name], lambda same: same)(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, pytest.UsageError) as error:
         raise pytest.UsageError(
             f"{name} in pytest's configuration cannot be read: {error}.\n"
             f"Fix: give it a value that --{name.replace('_', '-')} takes, or true or false for a switch."

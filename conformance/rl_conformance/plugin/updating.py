@@ -10,6 +10,8 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.records import Record
 from rl_conformance.results import Result, TargetInfo
 
+_ORDER = {contract: position for position, contract in enumerate(CONTRACTS)}
+
 
 class Revision(Record, frozen=True, kw_only=True):
     """What one item has shown about the file. An item without a verdict has one too: it has run."""
@@ -28,7 +30,8 @@ def write_revisions(
     findings = Findings(targets={info.target: info for info in targets})
     broken = {(result.target, result.variant) for result in results if result.status == "error"}
     ran: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for revision in revisions:
+    # Under xdist they arrive in any order, and the file must not depend on that.
+    for revision in sorted(revisions, key=lambda r: (r.target, _ORDER[r.contract], r.variant)):
         ran[revision.target, revision.variant].add(revision.contract)
         findings.new += [revision.new] if revision.new else []
         if (revision.target, revision.variant) not in broken:

@@ -1,6 +1,7 @@
 """Playing a loop scenario through an adapter."""
 
 import shutil
+import sys
 import threading
 import time
 import traceback
@@ -27,6 +28,7 @@ from rl_conformance.standin.probe import Probe
 from rl_conformance.standin.rig import Rig, Stage
 from rl_conformance.standin.sites import Locator, is_ours, short_path
 from rl_conformance.standin.terms import TermMaker
+from rl_conformance.text import one_line
 from rl_conformance.trace.loop import RunEnd, RunStart
 
 _LINGER_SECONDS = 0.1
@@ -137,7 +139,8 @@ class LoopPlayer:
 
     def _raised(self, error: Exception) -> RunEnd:
         if self._stage.locator:
-            traceback.print_exception(error)  # evidence, should this be the smoke scenario
+            lines = "".join(traceback.format_exception(error)).split("\n")
+            print(*map(one_line, lines), sep="\n", file=sys.stderr)  # evidence, for a smoke scenario
         frames = traceback.extract_tb(error.__traceback__)
         origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
         site = f"{short_path(origin.filename)}:{origin.lineno}"
