@@ -50,6 +50,11 @@ class Violation:
     trace: Trace
     check: Check
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """A case that involves less is easier to read, even if it is a little longer."""
+        return len(self.scenario.traits()), len(self.trace)
+
 
 @dataclass
 class Tally:
@@ -59,7 +64,7 @@ class Tally:
         contract: The contract.
         excuses: Its known failures, the user's first.
         exercised: The number of scenarios in which its premise occurred.
-        smallest: The violation with the shortest trace under each excuse, and under None where there is none.
+        smallest: The smallest violation under each excuse, and under None where there is none.
     """
 
     contract: Contract
@@ -72,7 +77,7 @@ class Tally:
         checks = list(self._checks(case))
         self.exercised += bool(checks)
         for excuse, violation in self.violations(case, checks).items():
-            if excuse not in self.smallest or len(case.trace) < len(self.smallest[excuse].trace):
+            if excuse not in self.smallest or violation.size < self.smallest[excuse].size:
                 self.smallest[excuse] = violation
 
     def violations(self, case: Case, checks: Iterable[Check] | None = None) -> dict[Excuse | None, Violation]:

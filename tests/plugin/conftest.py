@@ -17,5 +17,6 @@ def project(pytester, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTEST_PLUGINS", "rl_conformance.plugin")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # or pytest-benchmark would switch itself off
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     return Project(pytester, tmp_path_factory.mktemp("report") / "report.json")

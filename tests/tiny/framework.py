@@ -63,7 +63,7 @@ class TinyAdapter(Adapter):
         hooks = (Hook.TRAINING_START, Hook.ROLLOUT_START, Hook.TRAINING_END)
         after_a_step, seeing = (Hook.STEP, Hook.ROLLOUT_END), {"timesteps", "observations"}
         defaults = {
-            "hooks": {hook: {"timesteps"} for hook in hooks} | {hook: seeing for hook in after_a_step},
+            "hooks": {hook: {"timesteps"} for hook in hooks} | dict.fromkeys(after_a_step, seeing),
             "features": {Feature.CONTINUE},
             "limits": Limits(max_envs=1),
         }

@@ -18,14 +18,22 @@ from tests.variants.parts import ListAware, Polling, declares, fault
 from tests.variants.stop_designs import EndsTheStoppedRollout, SkipsLaterSiblings
 
 
-@fault("abort.stops")
+@fault(
+    "abort.stops",
+    "abort.no-update-after",
+    "abort.any-vote-wins",
+    "abort.from-any-depth",
+    "abort.false-values",
+    "abort.stoppers",
+    "triggers.child-stops",
+)
 class IgnoresStops(DQN):
     def report_step(self, step):
         super().report_step(step)
         return True
 
 
-@fault("abort.stops")
+@fault("abort.stops", "abort.any-vote-wins", "abort.from-any-depth", "abort.false-values", "abort.stoppers")
 class StopsOnlyAtTheRolloutsEnd(DQN):
     def start_rollout(self):
         super().start_rollout()
@@ -47,13 +55,13 @@ class TrainsOnThePartialRollout(DQN):
         return steps, go_on
 
 
-@fault("abort.only-when-asked")
+@fault("abort.only-when-asked", "ordering.rollouts-bracketed", "counting.budget")
 class TakesNoneForAStop(Polling):
     def goes_on(self, votes):
         return all(vote for _, vote in votes)
 
 
-@fault("abort.any-vote-wins")
+@fault("abort.any-vote-wins", "abort.from-any-depth", "triggers.child-stops")
 class LastVoteWins(Polling):
     def goes_on(self, votes):
         return super().goes_on(votes[-1:])
@@ -150,7 +158,7 @@ class AGainDoesNotRenewPatience(OtherStopper):
             return self.waited < self.patience
 
 
-@fault("abort.exception-propagates")
+@fault("abort.exception-propagates", "abort.cleanup-is-guarded")
 class WrapsExceptions(DQN):
     def learn(self, budget, callbacks=None, *, restart=False):
         try:
@@ -182,7 +190,7 @@ class CleansUpInAPlainFinally(Dispatcher):
         self.notify("on_training_end")
 
 
-@fault("locals.fresh-at-step")
+@fault("locals.fresh-at-step", "locals.episode-edge", "locals.reach-children", "triggers.child-sees")
 class RefreshesAfterTheHook(DQN):
     def report_step(self, step):
         go_on = super().report_step(self.last_step or step)
@@ -236,7 +244,13 @@ class RefreshedUnlessNested(Callback):
         return {**super().locals, **self.first_step}
 
 
-@fault("locals.reach-children", given=[RefreshedUnlessNested])
+@fault(
+    "locals.reach-children",
+    "ordering.list-is-transparent",
+    "locals.episode-edge",
+    "locals.fresh-at-rollout-end",
+    given=[RefreshedUnlessNested],
+)
 class InnerListsRefreshOnce(ListAware):
     pass
 

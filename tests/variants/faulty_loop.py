@@ -24,7 +24,7 @@ class TakesZeroForNoLimit(DQN):
         return not self.budget or super().has_budget()
 
 
-@fault("ordering.setup-first")
+@fault("ordering.setup-first", "state.counters-resume")
 class SetsUpAfterTheStart(Dispatcher):
     def notify(self, hook, *arguments):
         swapped = {"on_setup": "on_training_start", "on_training_start": "on_setup"}
@@ -91,13 +91,13 @@ class EndsInReverse(Dispatcher):
         return super().bind(hook)[:: -1 if hook == "on_training_end" else 1]
 
 
-@fault("ordering.same-for-all")
+@fault("ordering.same-for-all", "ordering.groups-apart", "ordering.list-is-transparent")
 class TellsOnlyTheFirstOfTrainEnd(Dispatcher):
     def bind(self, hook):
         return super().bind(hook)[: 1 if hook == "on_train_end" else None]
 
 
-@fault("ordering.list-is-transparent")
+@fault("ordering.list-is-transparent", "ordering.update-follows-rollout")
 class ListsSwallowTrainEnd(ListAware):
     def listeners(self, hook):
         return (each for each in super().listeners(hook) if not (each.lists and hook == "on_train_end"))
@@ -130,35 +130,48 @@ class DrawsASeedForCallbacks(DQN):
             self.draw_seed()
 
 
-@fault("counting.step-per-env-step")
+@fault("counting.step-per-env-step", "abort.stoppers")
 class HidesTruncatedSteps(DQN):
     def report_step(self, step):
         self.last_step = step
         return step.truncations.any() or self.dispatcher.step()
 
 
-@fault("counting.calls")
+@fault("counting.calls", "triggers.child-sees")
 class CountsCallsPerRun(Callback):
     def attach(self, dispatcher, parent):
         super().attach(dispatcher, parent)
         self.n_calls = 0
 
 
-@fault("counting.timesteps")
+@fault(
+    "counting.timesteps",
+    "counting.fresh-at-every-hook",
+    "counting.continue",
+    "counting.restart",
+    "triggers.child-sees",
+    "state.counters-resume",
+)
 class CountsVectorSteps(Callback):
     @property
     def num_timesteps(self):
         return self.trainer.num_timesteps // self.env.num_envs
 
 
-@fault("counting.timesteps", given=COUNTED_FRAMES)
+@fault("counting.timesteps", "counting.fresh-at-every-hook", given=COUNTED_FRAMES)
 class ForgetsTheFrameSkip(Callback):
     @property
     def num_timesteps(self):
         return self.trainer.num_timesteps // self.trainer.frame_skip
 
 
-@fault("counting.fresh-at-every-hook")
+@fault(
+    "counting.fresh-at-every-hook",
+    "counting.continue",
+    "counting.restart",
+    "locals.progress-is-current",
+    "state.counters-resume",
+)
 class ZeroesTheCounterForTheEnd(Dispatcher):
     def training_end(self, *, after_error=False):
         trainer = self.trainer
@@ -169,7 +182,7 @@ class ZeroesTheCounterForTheEnd(Dispatcher):
             trainer.num_timesteps = kept
 
 
-@fault("counting.budget")
+@fault("counting.budget", "counting.continue", "counting.restart", "state.counters-resume")
 class RunsOneRolloutTooMany(DQN):
     def has_budget(self):
         return self.num_timesteps - self.start_timesteps <= self.budget
@@ -205,20 +218,20 @@ class CountsPlannedUpdates(DQNLearner):
         return steps
 
 
-@fault("counting.continue")
+@fault("counting.continue", "state.counters-resume")
 class TakesTheBudgetAsATotal(DQN):
     def has_budget(self):
         return self.num_timesteps < self.budget
 
 
-@fault("counting.continue")
+@fault("counting.continue", "state.counters-resume")
 class TakesALaterBudgetInVectorSteps(DQN):
     def has_budget(self):
         stride = self.env.num_envs if self.start_timesteps else 1
         return self.num_timesteps - self.start_timesteps < self.budget * stride
 
 
-@fault("counting.restart")
+@fault("counting.restart", "triggers.cadence-across-runs", "triggers.child-sees", "evaluation.score")
 class KeepsCountingAfterARestart(DQN):
     def restart(self):
         kept = self.num_timesteps

@@ -20,7 +20,7 @@ class DropsZeros(Dispatcher):
         return {key: term for key, term in super().merge(results).items() if term}
 
 
-@fault("loss.none-is-skipped")
+@fault("loss.none-is-skipped", "loss.sometimes-none", "loss.nesting")
 class NoneWipesEarlierTerms(Dispatcher):
     def merge(self, results):
         merged = {}
@@ -69,7 +69,7 @@ class OverwritesItsOwnReport(DQNLearner):
         return {key.removeprefix("callback/"): value for key, value in super().update(minibatch).items()}
 
 
-@fault("loss.inputs-untouched")
+@fault("loss.inputs-untouched", "loss.no-carry-over")
 class MergesIntoTheFirstResult(Dispatcher):
     def merge(self, results):
         first, *others = [terms for terms in results if terms is not None] or [{}]

@@ -60,7 +60,7 @@ class ShowsTheBestChildNoLocals(Recorder):
             self.trainer.last_step = step
 
 
-@fault("triggers.parent")
+@fault("triggers.parent", "triggers.nested-parent")
 class ListsKeepTheParent(ListAware):
     depth = 1
 
@@ -93,7 +93,7 @@ class OneChildsStopSilencesTheOther(Recorder):
         return (not is_best or self.fire("on_new_best")) and self.fire("after_evaluation")
 
 
-@fault("triggers.child-stops")
+@fault("triggers.child-stops", "abort.stoppers")
 class DropsTheBestChildsVote(Recorder):
     def fire(self, slot):
         return super().fire(slot) or slot == "on_new_best"
@@ -105,7 +105,7 @@ class EvaluatesOnMultiplesOnly(Recorder):
         return self.num_timesteps % self.interval == 0
 
 
-@fault("evaluation.cadence")
+@fault("evaluation.cadence", "evaluation.score")
 class AnnouncesTwice(Recorder):
     def announce(self, evaluation):
         super().announce(evaluation)
@@ -113,7 +113,22 @@ class AnnouncesTwice(Recorder):
             super().announce(evaluation)
 
 
-@fault("evaluation.separate")
+@fault(
+    "evaluation.separate",
+    "counting.timesteps",
+    "counting.fresh-at-every-hook",
+    "counting.budget",
+    "counting.continue",
+    "counting.restart",
+    "abort.only-when-asked",
+    "abort.stoppers",
+    "locals.progress-is-current",
+    "triggers.child-sees",
+    "evaluation.cadence",
+    "evaluation.score",
+    "state.save-once",
+    "state.counters-resume",
+)
 class CountsEvaluationSteps(Recorder):
     def run_episode(self, *arguments):
         episode = super().run_episode(*arguments)
@@ -121,7 +136,7 @@ class CountsEvaluationSteps(Recorder):
         return episode
 
 
-@fault("evaluation.separate")
+@fault("evaluation.separate", "ordering.groups-apart")
 class LearnsFromEvaluation(Recorder):
     def run_policy(self, policy):
         episodes = super().run_policy(policy)
@@ -139,7 +154,7 @@ class LearnsFromEvaluation(Recorder):
         return episodes
 
 
-@fault("evaluation.separate")
+@fault("evaluation.separate", "ordering.update-follows-rollout")
 class EvaluationMovesTheWeights(Recorder):
     def run_policy(self, policy):
         episodes = super().run_policy(policy)
@@ -148,7 +163,7 @@ class EvaluationMovesTheWeights(Recorder):
         return episodes
 
 
-@fault("evaluation.amount")
+@fault("evaluation.amount", "evaluation.cadence", "evaluation.score")
 class PlaysOneEpisodeMore(Recorder):
     def on_setup(self):
         super().on_setup()
@@ -236,13 +251,13 @@ class AsksForStateTwice(CheckpointIO):
         return super().callback_states()
 
 
-@fault("state.save-once")
+@fault("state.save-once", "state.counters-resume")
 class SavesAfterEachIteration(Checkpointer):
     def is_due(self):
         return True
 
 
-@fault("state.round-trip")
+@fault("state.round-trip", "state.counters-resume")
 class MixesUpTwoCallbacksOfAClass(Dispatcher):
     def named_listeners(self, hook):
         return ((name.partition("#")[0], callback) for name, callback in super().named_listeners(hook))

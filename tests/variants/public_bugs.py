@@ -8,7 +8,7 @@ from tests.variants.designs import ScoresEpisodeReturns
 from tests.variants.parts import ListAware, fault
 
 
-@fault("ordering.step-follows-env")
+@fault("ordering.step-follows-env", "counting.step-per-env-step")
 class StepHookAfterTheReset(DQN):
     """Two episodes of 3 steps: 4 step hooks in the first."""
 
@@ -29,7 +29,14 @@ class EpisodeEndsTwiceOnTheBatchsEdge(DQN):
             super().report_episode_ends()
 
 
-@fault("counting.budget")
+@fault(
+    "counting.budget",
+    "counting.continue",
+    "counting.restart",
+    "abort.only-when-asked",
+    "abort.not-sticky",
+    "state.counters-resume",
+)
 class OneRoundShort(DQN):
     """3 rounds asked for: 2 run."""
 
@@ -46,7 +53,19 @@ class PeriodCountsCalls(EveryNTimesteps):
         return self.num_timesteps // self.env.num_envs % self.interval == 0
 
 
-@fault("counting.timesteps")
+@fault(
+    "counting.timesteps",
+    "counting.fresh-at-every-hook",
+    "counting.continue",
+    "counting.restart",
+    "triggers.cadence",
+    "triggers.cadence-across-runs",
+    "triggers.child-sees",
+    "evaluation.cadence",
+    "evaluation.score",
+    "state.save-once",
+    "state.counters-resume",
+)
 class CountsOneMoreInEachRollout(DQN):
     """20 steps in rollouts of 5: the counter reads 24."""
 
@@ -56,7 +75,7 @@ class CountsOneMoreInEachRollout(DQN):
         return super().end_rollout(steps)
 
 
-@fault("ordering.completes")
+@fault("ordering.completes", "abort.stoppers")
 class SummarisesNoUpdates(DQN):
     """A stop in the first rollout, before any update: a crash while summarising."""
 
@@ -71,7 +90,7 @@ class SummarisesNoUpdates(DQN):
         super().train_group(group, batch)
 
 
-@fault("ordering.list-is-transparent")
+@fault("ordering.list-is-transparent", "evaluation.cadence")
 class ListLosesARareHook(ListAware):
     """A list that does not forward one rarely used hook: that hook is lost."""
 
@@ -81,7 +100,7 @@ class ListLosesARareHook(ListAware):
         return (each for each in super().listeners(hook) if not (each.lists and hook == self.lost))
 
 
-@fault("triggers.own-event")
+@fault("triggers.own-event", "abort.stoppers")
 class AfterChildFiresOnlyOnABest(Recorder):
     """Constant reward, 3 evaluations: the after-evaluation child fires once."""
 
@@ -109,7 +128,7 @@ class LabelsResultsWithTheRolloutsEnd(Recorder):
         return replace(super().evaluate(), timestep=self.num_timesteps + to_come)
 
 
-@fault("evaluation.score", given=[ScoresEpisodeReturns])
+@fault("evaluation.score", "evaluation.cadence", given=[ScoresEpisodeReturns])
 class FirstGroupCutsTheSharedRollout(Recorder):
     """Two groups whose episodes end at steps 2 and 5: the first consumer cuts the rollout, and both get 2."""
 

@@ -176,7 +176,7 @@ def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
-    yield _loop(A, CheckpointNode(period=4), budget=12, envs=2, rollout=1)
+    yield _loop(A, CheckpointNode(period=6), budget=12, envs=2)  # the first falls within a rollout
     yield _loop(A, CheckpointNode(period=8), budget=12, envs=2, then="load 8")
     yield _loop(A, _nested(profile, B), CheckpointNode(period=2), budget=4, then="load 2")
     yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")

@@ -8,6 +8,7 @@ import pytest
 from rl_conformance.errors import TargetError
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode, Term
+from tests.bench.measuring import WORKLOADS, workloads_of
 from tests.frameworks.torchrl_support import Run, kept_profiles, listed, verdict
 from tests.support import require
 
@@ -114,3 +115,7 @@ def test_discovery_judges_experiments_and_algorithms(tmp_path):
     assert run.having("Forgetful", "failed", "error") == {"state.round-trip"}
     assert not run.having("HarmlessConfig", "failed", "advice", "error")
     assert "Known failure of benchmarl" in run.results["HarmlessConfig", "evaluation.mode"]["message"]
+
+
+def test_the_benchmark_drives_a_real_experiment():
+    assert workloads_of("benchmarl") == set(WORKLOADS) - {"nested"}

@@ -1,0 +1,1 @@
+from tests.plugin.conftest import project  # noqa: F401

@@ -1,0 +1,22 @@
+"""Each contract of the loop catches a faulty variant of the reference, which trips just what it lists."""
+
+from importlib import import_module
+
+import pytest
+
+from tests.variants.judging import LOOP_CONTRACTS, tallies, violations
+
+parts = import_module("tests.variants.parts")  # only once torch is known to be there
+for module in ("faulty_loop", "faulty_abort", "faulty_loss", "faulty_periodic", "public_bugs"):
+    import_module(f"tests.variants.{module}")
+
+
+@pytest.mark.parametrize("fault", parts.FAULTS, ids=lambda fault: fault.__name__)
+def test_a_fault_trips_exactly_its_contracts(fault):
+    adapter = parts.assemble(fault, *fault.given)
+    found = violations(tallies(adapter, traits=parts.reach(fault)))
+    assert set(found) == fault.trips, found
+
+
+def test_each_contract_has_a_fault():
+    assert {fault.contract for fault in parts.FAULTS} == set(LOOP_CONTRACTS)
