@@ -64,7 +64,7 @@ class _PluggyBenchmark(Benchmark):
 class PluggyAdapter(Adapter):
     """It has a benchmark, and nothing else."""
 
-    profile = Profile(name="hooks")
+    profile = Profile(name="pluggy")
 
     def benchmark(self) -> Benchmark:
         return _PluggyBenchmark()
