@@ -36,7 +36,7 @@ from rl_conformance.targets import Launch, Target
 SURVIVORS = Path(__file__).with_name("survivors.toml")
 SURVIVED = "survived"
 CRASHES = ("error", "time-out", "ordering.completes")
-CPU_SECONDS = 120
+CPU_SECONDS = 60
 MEMORY_BYTES = 8 << 30
 Judge = Callable[[Subject], str]
 

@@ -6,6 +6,7 @@ Only history.py uses it. It changes how a trainer is built, and nothing of what 
 from importlib.util import find_spec
 
 import gym
+import numpy as np
 import stable_baselines3 as sb3
 from msgspec.structs import replace
 from packaging.version import Version
@@ -15,6 +16,9 @@ from rl_conformance.adapters.sb3 import SB3Adapter
 from rl_conformance.profile import Feature
 
 RELEASE = Version(sb3.__version__).release
+# These releases count on an older NumPy: for an alias, and to unpickle a space's generator.
+np.bool = bool
+gym.Space.__getstate__ = lambda space: {**vars(space), "_np_random": None}
 
 
 class GymEnv(gym.Env):
@@ -80,11 +84,13 @@ class OldSB3(Old, SB3Adapter):
 adapters = [OldSB3(algorithm) for algorithm in (sb3.PPO, sb3.A2C, sb3.DQN, sb3.SAC)]
 
 if find_spec("sb3_contrib"):
-    from sb3_contrib import MaskablePPO
+    import sb3_contrib
+
+    vars(sb3_contrib).setdefault("__all__", ["MaskablePPO"])
 
     from rl_conformance.adapters.sb3_contrib import ContribAdapter
 
     class OldContrib(Old, ContribAdapter):
         pass
 
-    adapters.append(OldContrib(MaskablePPO))
+    adapters.append(OldContrib(sb3_contrib.MaskablePPO))

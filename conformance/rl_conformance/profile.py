@@ -87,6 +87,7 @@ Value = Literal[
     "rollouts",
     "state",
     "parent",
+    "score",
     "start_values",
     "has_trainer",
     "has_env",

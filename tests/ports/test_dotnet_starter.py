@@ -22,6 +22,7 @@ UNSUPPORTED = {
     "abort.false-values",
     "abort.stoppers",
     "abort.cleanup-is-guarded",
+    "triggers.child-score",
     "evaluation.log-keys",
     "evaluation.recording-dumped",
     "state.optimizer-resumes",

@@ -190,6 +190,12 @@ class CleansUpInAPlainFinally(Dispatcher):
         self.notify("on_training_end")
 
 
+@fault("abort.cleanup-is-guarded")
+class CountsTheStepThatAnExceptionCutShort(Dispatcher):
+    def uncount_after(self, failed):
+        pass
+
+
 @fault("locals.fresh-at-step", "locals.episode-edge", "locals.reach-children", "triggers.child-sees")
 class RefreshesAfterTheHook(DQN):
     def report_step(self, step):

@@ -17,6 +17,19 @@ class TestsForAMultiple(EveryNTimesteps):
         return self.num_timesteps % self.interval == 0
 
 
+@fault("triggers.child-score")
+class ShowsItsChildrenTheFirstScore(Recorder):
+    first = None
+
+    def fire_children(self, is_best):
+        self.first = self.first or self.last
+        latest, self.last = self.last, replace(self.last, metrics=self.first.metrics)
+        try:
+            return super().fire_children(is_best)
+        finally:
+            self.last = latest
+
+
 @fault("triggers.cadence-across-runs")
 class WaitsOutTheLastRun(EveryNTimesteps):
     latest = 0

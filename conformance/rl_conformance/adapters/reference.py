@@ -1,6 +1,7 @@
 """The adapter for the reference trainer. It offers everything, so it is also the fullest example."""
 
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
@@ -36,7 +37,7 @@ PROFILE = Profile(
         Hook.EPISODE_START: _ALWAYS | {"env"},
         Hook.STEP: _ALWAYS
         | _LAST_STEP
-        | {"actions", "truncations", "final_observations", "iteration", "parent"},
+        | {"actions", "truncations", "final_observations", "iteration", "parent", "score"},
         Hook.EPISODE_END: _ALWAYS | {"env", "episode_length", "episode_return"},
         Hook.ROLLOUT_END: _ALWAYS | _LAST_STEP | {"rollout_steps", "batch"},
         Hook.TRAIN_STEP: _ALWAYS | {"group", "batch"},
@@ -55,16 +56,21 @@ PROFILE = Profile(
 )
 
 
+def _mean_step_reward(evaluation: rl_reference.Evaluation) -> float:
+    return evaluation.metrics["reward"]
+
+
 class ProbeCallback(rl_reference.Callback):
     """Reports each hook to a probe."""
 
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
         self.running: Any = None
+        self.score_of: Callable[[rl_reference.Evaluation], float] = _mean_step_reward
 
     def values(self, hook: Hook) -> dict[str, Any]:
         """What a callback can see without the hook's arguments."""
-        seen = self.locals
+        seen, last = self.locals, getattr(self.parent, "last", None)
         step_values = hook in (Hook.STEP, Hook.ROLLOUT_END, Hook.TRAINING_START, Hook.ROLLOUT_START)
         return {
             **{name: seen.get(key) for name, key in _LOCALS.items() if step_values or name == "progress"},
@@ -73,6 +79,7 @@ class ProbeCallback(rl_reference.Callback):
             "updates": seen.get("num_updates"),
             "start_values": {"budget": seen["budget"]} if "budget" in seen else None,
             "parent": self.parent,
+            "score": last and self.score_of(last),
             "has_trainer": self.trainer is self.running,
             "has_env": self.env is self.running.env,
             "has_logger": self.logger is self.running.logger,
@@ -166,10 +173,15 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
 
     def wrap(self, probe: Probe) -> ProbeCallback:
         self._made.append(callback := self.callback_class(probe))
+        if self.profile.dialect.score == "episode_return":
+            callback.score_of = lambda evaluation: evaluation.mean_return
         return callback
 
     def wrap_list(self, children: list[Any]) -> Any:
         return children
+
+    def wrap_terms(self, terms: dict[str, Any]) -> Any:
+        return terms if self._is_dqn else UserDict(terms)  # any mapping is allowed
 
     def every_n(self, rig: Rig, node: EveryNNode, child: Any) -> Any:
         return self.every_n_class(node.period, child)
@@ -238,7 +250,9 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         return trainer
 
     def train(self, trainer: rl_reference.Trainer, callbacks: list[Any], run: Run) -> None:
-        trainer.learn(run.budget, callbacks, restart=run.mode == "restart")
+        # As users do, leave out what has its default.
+        arguments: dict[str, Any] = {"callbacks": callbacks, "restart": run.mode == "restart"}
+        trainer.learn(run.budget, **{name: value for name, value in arguments.items() if value})
 
 
 def adapt(cls: type) -> Adapter | None:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import stable_baselines3 as sb3
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
@@ -55,6 +57,9 @@ class _ScoreWriter(KVWriter):
 
 class SB3Adapter(Adapter):
     """Drives an algorithm of Stable-Baselines3, or a subclass of one.
+
+    A scenario's `options` are, for the off-policy algorithms, one update for each transition, action noise,
+    and the stock callbacks for logging and for a progress bar.
 
     Args:
         algorithm: The class.
@@ -120,10 +125,10 @@ class SB3Adapter(Adapter):
         return native.EveryNTimesteps(node.period, child)
 
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
+        children = {"callback_on_new_best": on_best, "callback_after_eval": after}
         return self.evaluation_class(
             self.vec_env([rig.evaluation_env(continuous=self.continuous).copy]),
-            callback_on_new_best=on_best,
-            callback_after_eval=after,
+            **{slot: child for slot, child in children.items() if child is not None},
             n_eval_episodes=node.amount,
             eval_freq=node.period,
             verbose=0,
@@ -143,7 +148,12 @@ class SB3Adapter(Adapter):
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         env = self.vec_env(rig.env_makers(continuous=self.continuous))
-        return self._watched(rig, self.algorithm(**{"env": env, **self.arguments(rig.scenario)}))
+        model = self.algorithm(**{"env": env, **self.arguments(rig.scenario)})
+        if rig.scenario.options and self._off_policy:
+            callbacks += _stock_listeners(rig.scenario)
+            if self.continuous:
+                model.action_noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+        return self._watched(rig, model)
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
         env = self.vec_env(rig.env_makers(continuous=self.continuous))
@@ -169,6 +179,18 @@ class SB3Adapter(Adapter):
         if rig.scenario.checkpoint and Feature.OPTIMIZER_STATE in self.profile.features:
             rig.watch_optimizer(_part(model.policy, "critic" if self._off_policy else "").optimizer)
         return model
+
+
+def _stock_listeners(scenario: LoopScenario) -> list[native.BaseCallback]:
+    """The framework's own callbacks that should change nothing, as far as this install has them."""
+    listeners: list[native.BaseCallback] = []
+    if hasattr(native, "LogEveryNTimesteps"):
+        listeners.append(native.LogEveryNTimesteps(3))
+    # After an exception its bar would stay open, and spoil the next scenario.
+    raises = "failure" in scenario.traits() or (scenario.evaluation and scenario.evaluation.fail_at)
+    if getattr(native, "tqdm", None) and not raises:
+        listeners.append(native.ProgressBarCallback())
+    return listeners
 
 
 def _part(policy: Any, *names: str) -> Any:

@@ -10,12 +10,13 @@ from rl_conformance.standin.probe import Probe
 
 CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
 COUNTERS: frozenset[Value] = CONTEXT | {"timesteps", "calls", "start_values"}
+FROM_PARENT: frozenset[Value] = frozenset({"parent", "score"})
 _LAST_STEP: frozenset[Value] = frozenset({"observations", "rewards", "dones"})
 
 
 def offered_values(off_policy: bool) -> dict[Hook, frozenset[Value]]:
     """The hooks of the on-policy or the off-policy loop."""
-    step: frozenset[Value] = frozenset({"actions", "truncations", "final_observations", "parent"})
+    step: frozenset[Value] = FROM_PARENT | {"actions", "truncations", "final_observations", "progress"}
     return {
         Hook.SETUP: CONTEXT,
         Hook.TRAINING_START: COUNTERS,
@@ -42,6 +43,7 @@ class ProbeCallback(BaseCallback):
             timesteps=self.num_timesteps,
             calls=self.n_calls,
             parent=self.parent,
+            score=getattr(self.parent, "last_mean_reward", None),
             iteration=seen.get("iteration"),
             observations=seen.get("new_obs"),
             actions=seen.get("actions"),
@@ -66,7 +68,8 @@ class ProbeCallback(BaseCallback):
         self._hear(Hook.ROLLOUT_START)
 
     def _on_step(self) -> Any:
-        return self._hear(Hook.STEP)
+        # Private by its name, but what schedules are given, and so what callbacks read.
+        return self._hear(Hook.STEP, progress=1 - self.model._current_progress_remaining)
 
     def _on_rollout_end(self) -> None:
         stored: dict[str, Any] = {}

@@ -8,7 +8,7 @@ from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rl_conformance.adapters.sb3 import SB3Adapter
-from rl_conformance.adapters.sb3_callback import CONTEXT, COUNTERS
+from rl_conformance.adapters.sb3_callback import CONTEXT, COUNTERS, FROM_PARENT
 from rl_conformance.profile import Feature, Hook, Limits, Origin
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.standin.adapter import Adapter
@@ -44,7 +44,7 @@ class ContribAdapter(SB3Adapter):
                 hooks={
                     **dict.fromkeys(self.profile.hooks, COUNTERS),
                     Hook.SETUP: CONTEXT,
-                    Hook.STEP: COUNTERS | {"parent"},
+                    Hook.STEP: COUNTERS | FROM_PARENT,
                 },
                 features=self.profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE}
                 | {Feature.OPTIONS},

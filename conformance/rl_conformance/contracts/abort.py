@@ -319,9 +319,14 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
 def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
     """A callback that raises while cleaning up stops no other from doing so, and hides no earlier exception.
 
-    A plain `finally` does neither, and is a sane design. So it applies only if the profile promises more.
+    Each also sees there just the step hooks that reached it in its call count. A plain `finally` promises
+    none of this, and is a sane design, so it applies only if the profile does.
     """
     for run, failure in _failures(case):
+        for probe in case.listeners if run is case.runs[0] else ():
+            for end in run.heard_after(failure, probe, Hook.TRAINING_END):
+                if case.offers(end, "calls"):
+                    yield expect(end, "calls", seen=end.view.calls, wanted=len(run.heard(probe, Hook.STEP)))
         if _raises_again(run, failure):
             yield from _all_clean_up(case, run, failure)
             yield require(run.end, run.end.outcome == "propagated", "the first exception, not the later one")

@@ -189,6 +189,26 @@ def children_fire_on_their_own_event(case: LoopCase) -> Iterator[Check]:
         )
 
 
+@contract(
+    "triggers.child-score",
+    needs=[_EVALUATION_CHILD, offered(Hook.STEP, "score")],
+    look_at="whether the evaluation keeps its result before it fires its children",
+)
+def children_read_the_latest_score(case: LoopCase) -> Iterator[Check]:
+    """A child of an evaluation reads the score of the evaluation that fired it.
+
+    Pruners and schedulers decide on that number. Applies to a child that has its parent.
+    """
+    for evaluation in evaluations(case):
+        if evaluation.whole and (score := evaluation.score(range(case.scenario.groups))) is not None:
+            for firing in only(Heard, evaluation.aftermath):
+                place = case.places[firing.probe]
+                if firing.hook is Hook.STEP and firing.view.parent == evaluation.node.name:
+                    yield from _in_slot(
+                        place, [expect(firing, "score", seen=firing.view.score, wanted=score)]
+                    )
+
+
 @contract("triggers.child-stops", needs=[_CHILD, STOP], look_at="what the trigger returns after it fires")
 def a_child_can_stop(case: LoopCase) -> Iterator[Check]:
     """A child's stop request counts.

@@ -23,7 +23,7 @@ _MEANINGFUL: list[tuple[tuple[Value, ...], Iterable[Hook]]] = [
     (("has_trainer", "has_env", "has_logger"), Hook),
     (("iteration",), (Hook.ROLLOUT_START, Hook.STEP)),
     (("observations", "rewards", "dones"), (Hook.STEP, Hook.ROLLOUT_END)),
-    (("actions", "truncations", "final_observations", "parent"), (Hook.STEP,)),
+    (("actions", "truncations", "final_observations", "parent", "score"), (Hook.STEP,)),
     (("env",), (Hook.EPISODE_START, Hook.STEP, Hook.EPISODE_END)),
     (("episode_length", "episode_return"), (Hook.EPISODE_END,)),
     (("rollout_steps", "memory"), (Hook.ROLLOUT_END,)),
@@ -82,7 +82,7 @@ def _seen(examiner: Examiner, profile: Profile) -> tuple[dict[Hook, set[Value]],
             seen = {value for value in JUDGED_IN if getattr(event.view, value) is not None}
             ever.setdefault(event.hook, set()).update(seen)
             if event.probe in case.listeners:  # what a trigger's child lacks is the trigger's fault
-                always[event.hook] &= seen | {"parent"}
+                always[event.hook] &= seen | {"parent", "score"}
     return {hook: always[hook] & values for hook, values in ever.items()}, ever
 
 

@@ -100,7 +100,7 @@ def _raising(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(EvaluationNode(period=2), raiser(Hook.EVALUATION_END))
     yield _loop(raiser(Hook.STATE_LOAD), CheckpointNode(period=2), budget=2, then="load 2")
     yield _loop(raiser(Hook.STATE_SAVE, at=2), CheckpointNode(period=2), budget=12, then="load 2")
-    yield _loop(_list(A, raiser(Hook.STEP, "B", at=2)), C)
+    yield _loop(_list(A, raiser(Hook.STEP, "B", at=3)), C, D)
     yield _loop(raiser(Hook(profile.dialect.stop_hook)), raiser(Hook.TRAINING_END, "B"), C)
 
 

@@ -65,7 +65,7 @@ def terms(value: Any) -> dict[str, Real]:
 _CONVERTERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("timesteps", "calls", "updates", "iteration", "rollout_steps"), _integer),
     **dict.fromkeys(("env", "episode_length", "state"), _integer),
-    **dict.fromkeys(("progress", "episode_return"), _real),
+    **dict.fromkeys(("progress", "episode_return", "score"), _real),
     **dict.fromkeys(("actions", "rewards"), _reals),
     **dict.fromkeys(("dones", "truncations"), _flags),
     **dict.fromkeys(("batch", "memory"), _transitions),

@@ -63,6 +63,7 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
         rollouts: At evaluation_end, the rewards of each episode.
         state: At state_load, the number that the probe was given to save.
         parent: The name of the trigger that is the callback's parent.
+        score: The score of the evaluation that is its parent, as the dialect defines it.
         start_values: Values that training_start offered, by name, as they read now.
         has_trainer: Whether the callback's trainer is the running one.
         has_env: Whether its env is that trainer's.
@@ -93,6 +94,7 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
     rollouts: tuple[tuple[Real, ...], ...] | None = None
     state: int | None = None
     parent: str | None = None
+    score: Real | None = None
     start_values: dict[str, str] | None = None
     has_trainer: bool | None = None
     has_env: bool | None = None
