@@ -73,6 +73,11 @@ class Old:
         if RELEASE < (1, 1):
             algorithm.set_logger = _set_global_logger
 
+    def wrap(self, probe):
+        callback = super().wrap(probe)
+        callback.locals, callback.globals = {}, {}  # None at first, before 0.9
+        return callback
+
     def vec_env(self, makers):
         return super().vec_env([lambda make=make: GymEnv(make()) for make in makers])
 
