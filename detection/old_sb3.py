@@ -69,7 +69,7 @@ class Old:
             newer = {Feature.AFTER_EVALUATION, Feature.EPISODE_STOPPER, Feature.PLATEAU_STOPPER}
             self.profile = replace(self.profile, features=self.profile.features - newer)
             native = self.evaluation_class
-            self.evaluation_class = lambda env, callback_after_eval, warn, **rest: native(env, **rest)
+            self.evaluation_class = lambda env, warn, **rest: native(env, **rest)
         if RELEASE < (1, 1):
             algorithm.set_logger = _set_global_logger
 
