@@ -102,6 +102,7 @@ class ClosesAfterEachEpisode(LogValidationReward):
 FAULTS = {
     "loss.effect": DetachesTerms,
     "state.round-trip": ForgetsHookState,
+    "abort.cleanup-after-exception": ShutsDownOnlyWhenDone,
     "evaluation.score": IgnoresTheFrameSkip,
 }
 UNDER_A_KNOWN_FAILURE = {
@@ -109,7 +110,6 @@ UNDER_A_KNOWN_FAILURE = {
     "counting.budget": TakesAFrameMore,
     "state.counters-resume": CountsFromZeroAfterALoad,
     "counting.updates": CountsRounds,
-    "abort.cleanup-after-exception": ShutsDownOnlyWhenDone,
     "loss.summary": SumsTheLosses,
     "evaluation.mode": AlwaysExplores,
     "evaluation.mode-restored": StaysInEvaluationMode,
