@@ -12,6 +12,11 @@ from rl_conformance.text import one_line
 ROOT = "rl-conformance"
 
 
+def plain_target(target: str) -> str:
+    """The target as results and known failures name it: `./adapter.py` is `adapter.py`."""
+    return target.strip().removeprefix("./")
+
+
 def label(name: str) -> str:
     """A target's or variant's name as a part of a node id, where pytest gives brackets and `::` a meaning."""
     return re.sub(r":{2,}|^:|:$", "_", one_line(name).replace("[", "(").replace("]", ")"))

@@ -32,6 +32,7 @@ class Feature(Name):
     LISTS = "lists"  # callbacks nest in lists
     CONTINUE = "continue"  # a second run counts on from the first
     RESTART = "restart"  # a second run counts from 0
+    RUN_CALLBACKS = "run_callbacks"  # each run is given its own callbacks
     WARMUP = "warmup"  # steps can be taken before learning starts
     FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
     OPTIONS = "options"  # the adapter can switch on less usual options of the algorithm

@@ -84,6 +84,9 @@ class Judge:
         except TargetError as error:
             self._broken.add(contract.case)
             return self._result(contract, "error", f"{self._subject}\n{error}")
+        except Exception:  # a bug of ours must not make each other contract look unexercised
+            self._broken.add(contract.case)
+            raise
         if None in tally.smallest:
             return self._violated(tally, None)
         if contract.case in self._broken:
@@ -102,6 +105,10 @@ class Judge:
             return []
         used = self._tallies[contract.id].smallest if contract.id in self._tallies else {}
         return [e.entry for e in self._listed if e.entry.contract == contract.id and e not in used]
+
+    def problems(self, contract: Contract) -> set[str]:
+        """After the contract's verdict: the text of each violation that nothing excuses."""
+        return self._tallies[contract.id].problems
 
     def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
         """Replay a violation of an in-process target, and call `stop` at the offending event."""

@@ -65,17 +65,20 @@ class Tally:
         excuses: Its known failures, the user's first.
         exercised: The number of scenarios in which its premise occurred.
         smallest: The smallest violation under each excuse, and under None where there is none.
+        problems: The text of each violation that has no excuse.
     """
 
     contract: Contract
     excuses: Sequence[Excuse]
     exercised: int = 0
     smallest: dict[Excuse | None, Violation] = field(default_factory=dict)
+    problems: set[str] = field(default_factory=set)
 
     def add(self, case: Case) -> None:
         """Judge one more case."""
         checks = list(self._checks(case))
         self.exercised += bool(checks)
+        self.problems |= {c.problem for c in checks if c.problem and not self._excuse(case, c.problem)}
         for excuse, violation in self.violations(case, checks).items():
             if excuse not in self.smallest or violation.size < self.smallest[excuse].size:
                 self.smallest[excuse] = violation
@@ -85,10 +88,13 @@ class Tally:
         found: dict[Excuse | None, Violation] = {}
         for check in self._checks(case) if checks is None else checks:
             if check.problem is not None:
-                excuse = next((e for e in self.excuses if e.entry.covers(case.scenario, check.problem)), None)
+                excuse = self._excuse(case, check.problem)
                 if excuse not in found or check.event.index < found[excuse].check.event.index:
                     found[excuse] = Violation(case.scenario, case.trace, check)
         return found
+
+    def _excuse(self, case: Case, problem: str) -> Excuse | None:
+        return next((excuse for excuse in self.excuses if excuse.entry.covers(case.scenario, problem)), None)
 
     def _checks(self, case: Case) -> Iterable[Check]:
         return self.contract.check(case) if case.concerns(self.contract.id) else ()

@@ -162,7 +162,7 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
     }
     mode = "cover" if launch.cover else "plain"
     argv = [sys.executable, "-m", "rl_conformance.standin.worker", mode, name, *launch.folders]
-    return Remote(argv, scratch, env, launch.timeout)
+    return Remote(argv, scratch, env, launch.timeout, "while it was being imported")
 
 
 def _split_command(command: str) -> list[str]:

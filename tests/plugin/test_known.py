@@ -208,3 +208,31 @@ def test_a_file_that_cannot_be_written_fails_the_update(project):
     run = project.judge("--rl-known=tiny.py/known.toml", UPDATE, "-k", "abort.stops", target="tiny.py")
     assert run.code == pytest.ExitCode.USAGE_ERROR
     assert "Cannot write" in run.text
+
+
+def test_a_listed_crash_hides_no_other_crash(project):
+    code = """
+        class Crashes(Trainer):
+            def loop(self, budget):
+                if self.timesteps:
+                    raise ValueError(f"a second run after {self.timesteps} steps")
+                super().loop(budget)
+
+        class CrashesMore(Crashes):
+            def loop(self, budget):
+                if not budget:
+                    raise ValueError("no budget")
+                super().loop(budget)
+        """
+    project.target("TinyAdapter(Crashes)", code=code)
+    project.judge("--rl-known=known.toml", "--rl-update-known")
+    assert project.judge("--rl-known=known.toml", "--rl-depth=standard").code == 0
+    project.target("TinyAdapter(CrashesMore)", code=code)
+    assert project.judge("--rl-known=known.toml").having("failed") == {"ordering.completes"}
+
+
+def test_the_gate_holds_for_a_path_with_a_dot_and_runxfail_lifts_it(project):
+    project.target("TinyAdapter(Deaf)")
+    project.judge("--rl-known=known.toml", "--rl-update-known")
+    assert project.judge("--rl-known=known.toml", target="./mypkg.py").code == 0
+    assert project.judge("--rl-known=known.toml", "--runxfail").code == 1

@@ -20,7 +20,7 @@ DEMO = ("dotnet", "reference_impl/dotnet/RlReference.Demo/bin/Debug/net8.0/RlRef
 SAMPLE = REPOSITORY / "tests/samples/dotnet-checkpoint-1.json"
 GERMAN = {"LC_ALL": "de_DE.UTF-8", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
 # C# has no array that stands for false.
-UNSUPPORTED = {"abort.false-values", "abort.stoppers", "triggers.child-score"}
+UNSUPPORTED = {"abort.false-values", "abort.stoppers", "triggers.child-score", "ordering.own-callbacks"}
 FAULTS = {
     "ReversedList": "ordering.registration-order",
     "CountsVectorSteps": "counting.timesteps",
@@ -147,7 +147,7 @@ def test_the_clients_names_are_the_suites(shop):
     names = {kind: set(values) for kind, values in json.loads(shop.run(*PEERS, "names").stdout).items()}
     assert names["Hook"] == {hook.value for hook in Hook}
     assert names["Value"] == set(get_args(Value)) - {"score"}
-    not_in_the_client = {Feature.ARRAY_BOOLEANS, Feature.LEARNER, Feature.EVENTS}
+    not_in_the_client = {Feature.ARRAY_BOOLEANS, Feature.LEARNER, Feature.EVENTS, Feature.RUN_CALLBACKS}
     not_in_the_client |= {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
     assert names["Feature"] == {feature.value for feature in set(Feature) - not_in_the_client}
     choices = get_type_hints(Dialect) | get_type_hints(Cadence)

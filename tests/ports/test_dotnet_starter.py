@@ -19,6 +19,7 @@ STAGES = re.findall(
 RED = ("failed", "advice")
 UNSUPPORTED = {
     "ordering.groups-apart",
+    "ordering.own-callbacks",
     "abort.false-values",
     "abort.stoppers",
     "abort.cleanup-is-guarded",

@@ -80,7 +80,7 @@ def test_an_exit_on_import_is_no_pass(pytester):
     pytester.makepyfile(quitter="import os; os._exit(0)")
     ran = pytester.runpytest_inprocess("--rl-conformance=quitter.py", "-p", "no:cacheprovider")
     assert ran.ret != 0
-    assert "exited with code 0 before its hello" in ran.stdout.str() + ran.stderr.str()
+    assert "exited with code 0 while it was being imported" in ran.stdout.str() + ran.stderr.str()
 
 
 @posix

@@ -11,7 +11,7 @@ from tests.variants.designs import COUNTED_FRAMES
 from tests.variants.parts import ListAware, fault
 
 
-@fault("ordering.completes")
+@fault("ordering.completes", "state.weights-resume")
 class DividesByTheBudget(DQN):
     def prepare_run(self, budget, callbacks, restart):
         super().prepare_run(budget, callbacks, restart)
@@ -36,7 +36,13 @@ class HasALoggerOfItsOwn(Callback):
     logger = logging.getLogger("elsewhere")
 
 
-@fault("ordering.start-end-once")
+@fault("ordering.own-callbacks")
+class KeepsTheFirstRunsCallbacks(DQN):
+    def prepare_run(self, budget, callbacks, restart):
+        super().prepare_run(budget, vars(self).setdefault("first_callbacks", callbacks), restart)
+
+
+@fault("ordering.start-end-once", "state.round-trip")
 class ReturnsEarlyWithoutABudget(DQN):
     def learn(self, budget, callbacks=None, *, restart=False):
         if budget:

@@ -176,7 +176,7 @@ class EvaluationMovesTheWeights(Recorder):
         return episodes
 
 
-@fault("evaluation.amount", "evaluation.cadence", "evaluation.score")
+@fault("evaluation.amount", "triggers.child-score", "evaluation.cadence", "evaluation.score")
 class PlaysOneEpisodeMore(Recorder):
     def on_setup(self):
         super().on_setup()

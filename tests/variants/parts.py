@@ -116,7 +116,14 @@ class Polling(ListAware):
 
     def step(self):
         self.steps += 1
-        return self.goes_on([(method.__self__, method()) for method in self.step_hooks])
+        votes = []
+        try:
+            for method in self.step_hooks:
+                votes.append((method.__self__, method()))
+        except BaseException:
+            self.uncount_after(method)
+            raise
+        return self.goes_on(votes)
 
     def goes_on(self, votes):
         return all(vote is None or vote for _, vote in votes)

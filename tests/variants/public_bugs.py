@@ -75,7 +75,7 @@ class CountsOneMoreInEachRollout(DQN):
         return super().end_rollout(steps)
 
 
-@fault("ordering.completes", "abort.stoppers")
+@fault("ordering.completes", "abort.stops")
 class SummarisesNoUpdates(DQN):
     """A stop in the first rollout, before any update: a crash while summarising."""
 

@@ -2,6 +2,7 @@
 
 from collections import UserDict
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from msgspec.structs import replace
 
 import rl_reference
+from rl_conformance.adapters.constructors import construct
 from rl_conformance.adapters.reference_streams import ReferenceEvents, ReferenceLearner
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile, Value
 from rl_conformance.scenario.loop import Run
@@ -25,6 +27,7 @@ _LOCALS = {
     **{name: name for name in ("actions", "rewards", "dones", "truncations", "final_observations")},
     **{name: name for name in ("rollout_steps", "iteration", "progress")},
 }
+_ONLY_FOR_SPEED = ("hidden_sizes", "minibatch_size", "buffer_size")
 _CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
 _ALWAYS: frozenset[Value] = _CONTEXT | {"timesteps", "calls", "updates", "progress", "start_values"}
 _LAST_STEP: frozenset[Value] = frozenset({"observations", "rewards", "dones"})
@@ -233,7 +236,7 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         callbacks += self._logbooks
         self._logbooks = []
         env = SyncVectorEnv(rig.env_makers(continuous=not self._is_dqn), autoreset_mode=self.autoreset_mode)
-        trainer = self.trainer_class(env, **self.settings(rig))
+        trainer, _ = construct(partial(self.trainer_class, env), self.settings(rig), _ONLY_FOR_SPEED)
         for callback in made:
             callback.running = trainer
         policies = list(trainer.policies.values())

@@ -1,12 +1,12 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
+from msgspec.structs import replace
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -14,9 +14,12 @@ from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
+from rl_conformance.adapters.constructors import is_unwritten, parameters
 from rl_conformance.adapters.sb3_callback import ProbeCallback, offered_values
+from rl_conformance.adapters.sb3_trial import Needs, try_out
+from rl_conformance.errors import TargetError
 from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
@@ -34,11 +37,17 @@ DIALECT = Dialect(
     checkpoints=_BY_CALLS,
 )
 FEATURES = frozenset(
-    {Feature.LISTS, Feature.CONTINUE, Feature.RESTART, Feature.WEIGHTS, Feature.SEEDED, Feature.EVERY_N}
+    {Feature.LISTS, Feature.CONTINUE, Feature.RESTART, Feature.RUN_CALLBACKS}
+    | {Feature.WEIGHTS, Feature.SEEDED, Feature.EVERY_N}
     | {Feature.EVALUATION, Feature.AFTER_EVALUATION, Feature.ON_BEST, Feature.SCORE, Feature.POLICY_MODE}
     | {Feature.CHECKPOINTS, Feature.LOAD, Feature.OPTIMIZER_STATE}
     | {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
 )
+_TRANSFORMED = {
+    "observations": ("observations", "final_observations", "batch", "memory"),
+    "rewards": ("rewards",),
+}
+_SCHEDULE = {"n_steps", "train_freq", "gradient_steps", "learning_starts", "batch_size", "seed"}
 
 
 class _ScoreWriter(KVWriter):
@@ -63,21 +72,54 @@ class SB3Adapter(Adapter):
 
     Args:
         algorithm: The class.
-        continuous: Give it continuous actions, though its base also takes discrete ones.
+        continuous: Whether to give it continuous actions. By default, a trial shows what it takes.
+        transforms: Which of "observations" and "rewards" it changes before callbacks see them. Those are not
+            judged. A `VecNormalize` is noticed without this.
+        min_rollout: The fewest vector steps in a rollout that it can train on, up to 16.
         **arguments: More arguments for its constructor. They replace ours of the same name.
     """
 
     evaluation_class: type[native.EvalCallback] = native.EvalCallback
 
-    def __init__(self, algorithm: type[BaseAlgorithm], *, continuous: bool = False, **arguments: Any) -> None:
+    def __init__(
+        self,
+        algorithm: type[BaseAlgorithm],
+        *,
+        continuous: bool | None = None,
+        transforms: Collection[str] = (),
+        min_rollout: int = 1,
+        **arguments: Any,
+    ) -> None:
+        if unknown := set(transforms) - _TRANSFORMED.keys():
+            raise TargetError(
+                f"`transforms` holds {unknown}.", f"give a list of {' or '.join(_TRANSFORMED)}."
+            )
         self.algorithm = algorithm
         self._arguments = arguments
         self._made: list[ProbeCallback] = []
         self._off_policy = issubclass(algorithm, OffPolicyAlgorithm)
-        self.continuous = continuous or (self._off_policy and not issubclass(algorithm, sb3.DQN))
-        base = next(cls for cls in algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
-        self.profile = Profile(
-            name=algorithm.__name__,
+        self._is_stock = algorithm.__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+        usual = self._off_policy and not any(base.__name__ in ("DQN", "QRDQN") for base in algorithm.__mro__)
+        kinds = (usual, not usual) if continuous is None else (continuous,)
+        self._needs = Needs(kinds[0])
+        if not self._is_stock:
+            self._needs = try_out(
+                algorithm, self.vec_env, self._ours(LoopScenario(rollout=16)), arguments, kinds
+            )
+        self.continuous = self._needs.continuous
+        profile = self._describe()
+        hidden = {value for name in (*transforms, *self._needs.normalizes) for value in _TRANSFORMED[name]}
+        features = profile.features
+        if "reset_num_timesteps" not in parameters(algorithm, "learn"):
+            features -= {Feature.CONTINUE, Feature.LOAD, Feature.OPTIMIZER_STATE}
+        hooks = {hook: values - hidden for hook, values in profile.hooks.items()}
+        limits = replace(profile.limits, min_rollout=max(min_rollout, profile.limits.min_rollout))
+        self.profile = replace(profile, hooks=hooks, features=features, limits=limits)
+
+    def _describe(self) -> Profile:
+        base = next(cls for cls in self.algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
+        return Profile(
+            name=self.algorithm.__name__,
             hooks=offered_values(self._off_policy),
             features=FEATURES | ({Feature.WARMUP, Feature.OPTIONS} if self._off_policy else set()),
             dialect=DIALECT,
@@ -90,7 +132,9 @@ class SB3Adapter(Adapter):
         """Constructor arguments for a tiny model. Those that the class does not take are left out."""
         common = {
             "policy": "MlpPolicy",
-            "policy_kwargs": {"net_arch": []},
+            "policy_kwargs": {
+                "net_arch": [] if self._is_stock else [4]
+            },  # a subclass may read a hidden layer
             "seed": scenario.seed,
             "device": "cpu",
         }
@@ -106,9 +150,11 @@ class SB3Adapter(Adapter):
 
     def arguments(self, scenario: LoopScenario) -> dict[str, Any]:
         """What the constructor is given, besides the env."""
-        taken = _parameters(self.algorithm)
-        settings = {name: value for name, value in self.settings(scenario).items() if name in taken}
-        return settings | self._arguments
+        return self._ours(scenario) | self._arguments
+
+    def _ours(self, scenario: LoopScenario) -> dict[str, Any]:
+        taken = parameters(self.algorithm) - self._needs.refused
+        return {name: value for name, value in self.settings(scenario).items() if name in taken}
 
     def vec_env(self, makers: list[Callable[[], Any]]) -> VecEnv:
         """The vector env for training or evaluation. Override it to add the wrappers that a class needs."""
@@ -126,8 +172,11 @@ class SB3Adapter(Adapter):
 
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
         children = {"callback_on_new_best": on_best, "callback_after_eval": after}
+        env = self.vec_env([rig.evaluation_env(continuous=self.continuous).copy])
+        if self._needs.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
+            env = VecNormalize(env, training=False, norm_reward=False)
         return self.evaluation_class(
-            self.vec_env([rig.evaluation_env(continuous=self.continuous).copy]),
+            env,
             **{slot: child for slot, child in children.items() if child is not None},
             n_eval_episodes=node.amount,
             eval_freq=node.period,
@@ -148,7 +197,13 @@ class SB3Adapter(Adapter):
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         env = self.vec_env(rig.env_makers(continuous=self.continuous))
-        model = self.algorithm(**{"env": env, **self.arguments(rig.scenario)})
+        given = self.arguments(rig.scenario)
+        model = self.algorithm(**{"env": env, **given})
+        # A subclass may fix its schedule. Change that as `load` would: set it, and set the model up anew.
+        fixed = {n: v for n, v in self.settings(rig.scenario).items() if n in _SCHEDULE - given.keys()}
+        if not self._is_stock and (fixed := {n: v for n, v in fixed.items() if hasattr(model, n)}):
+            vars(model).update(fixed)
+            model._setup_model()
         if rig.scenario.options and self._off_policy:
             callbacks += _stock_listeners(rig.scenario)
             if self.continuous:
@@ -157,18 +212,27 @@ class SB3Adapter(Adapter):
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
         env = self.vec_env(rig.env_makers(continuous=self.continuous))
-        return self._watched(rig, self.algorithm.load(path, env, device="cpu"))
+        algorithm = self.algorithm
+        if not self._needs.reloads:
+
+            def construct(model: BaseAlgorithm, env: VecEnv, **_: Any) -> None:
+                self.algorithm.__init__(model, **{"env": env, **self.arguments(rig.scenario)})
+
+            algorithm = type(algorithm.__name__, (algorithm,), {"__init__": construct})
+        return self._watched(rig, algorithm.load(path, env, device="cpu"))
 
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
         given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)
-        trainer.learn(run.budget, callback=given, reset_num_timesteps=run.mode in ("fresh", "restart"))
+        goes_on: dict[str, Any] = {} if run.mode in ("fresh", "restart") else {"reset_num_timesteps": False}
+        trainer.learn(run.budget, callback=given, **goes_on)
 
     def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
         made, self._made = self._made, []
         for callback in made:
             callback.running = model
         # Without a logger of its own, each run leaves a folder behind.
-        model.set_logger(Logger(None, [_ScoreWriter(rig)]))
+        (logs := rig.folder / "logs").mkdir(exist_ok=True)
+        model.set_logger(Logger(str(logs), [_ScoreWriter(rig)]))
         # Target networks follow the others on a clock of their own, during collection too.
         weights = [weight for name, weight in model.policy.named_parameters() if "target" not in name]
         rig.watch_weights(lambda: weights)
@@ -198,21 +262,11 @@ def _part(policy: Any, *names: str) -> Any:
     return next((part for name in names if (part := getattr(policy, name, None)) is not None), policy)
 
 
-def _parameters(algorithm: type) -> set[str]:
-    """The names that the constructor takes, itself or by passing `**kwargs` on to its base."""
-    names: set[str] = set()
-    for cls in algorithm.__mro__:
-        if "__init__" in vars(cls):
-            parameters = inspect.signature(vars(cls)["__init__"]).parameters.values()
-            names |= {parameter.name for parameter in parameters}
-            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-                break
-    return names
-
-
 def adapt(cls: type) -> Adapter | None:
-    """The adapter for a class that has one of the two training loops of Stable-Baselines3."""
-    return SB3Adapter(cls) if issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) else None
+    """The adapter for a class that has one of the two training loops, and is more than a base for others."""
+    if not issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) or is_unwritten(cls.train):
+        return None
+    return SB3Adapter(cls)
 
 
 def variants() -> list[Adapter]:

@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rl_conformance.adapters.sb3 import SB3Adapter
 from rl_conformance.adapters.sb3_callback import CONTEXT, COUNTERS, FROM_PARENT
-from rl_conformance.profile import Feature, Hook, Limits, Origin
+from rl_conformance.profile import Feature, Hook, Limits, Origin, Profile
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.standin.adapter import Adapter
 
@@ -28,29 +28,30 @@ class ContribAdapter(SB3Adapter):
     """Drives an algorithm of sb3-contrib, or a subclass of one. It takes the arguments of `SB3Adapter`."""
 
     def __init__(self, algorithm: type[BaseAlgorithm], **arguments: Any) -> None:
-        super().__init__(algorithm, **arguments)
         self._base = next(cls for cls in algorithm.__mro__ if cls in ALGORITHMS).__name__
-        origin = Origin(framework="sb3_contrib", version=contrib.__version__, variant=self._base)
-        self.profile = replace(self.profile, origins=(origin, *self.profile.origins))
-        if self._base == "QRDQN":
-            self.continuous = False
-        elif self._base == "MaskablePPO":
+        if self._base == "MaskablePPO":
             self.evaluation_class = MaskableEvalCallback
-        elif self._base == "ARS":
-            # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and
-            # no training mode. A rollout is never cut short, so each gets its rollout_end.
-            self.profile = replace(
-                self.profile,
-                hooks={
-                    **dict.fromkeys(self.profile.hooks, COUNTERS),
-                    Hook.SETUP: CONTEXT,
-                    Hook.STEP: COUNTERS | FROM_PARENT,
-                },
-                features=self.profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE}
-                | {Feature.OPTIONS},
-                dialect=replace(self.profile.dialect, rollouts="variable", rollout_end_after_stop="fires"),
-                limits=Limits(),
-            )
+        super().__init__(algorithm, **arguments)
+
+    def _describe(self) -> Profile:
+        profile = super()._describe()
+        origin = Origin(framework="sb3_contrib", version=contrib.__version__, variant=self._base)
+        profile = replace(profile, origins=(origin, *profile.origins))
+        if self._base != "ARS":
+            return profile
+        # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and no
+        # training mode. A rollout is never cut short, so each gets its rollout_end.
+        return replace(
+            profile,
+            hooks={
+                **dict.fromkeys(profile.hooks, COUNTERS),
+                Hook.SETUP: CONTEXT,
+                Hook.STEP: COUNTERS | FROM_PARENT,
+            },
+            features=profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE} | {Feature.OPTIONS},
+            dialect=replace(profile.dialect, rollouts="variable", rollout_end_after_stop="fires"),
+            limits=Limits(),
+        )
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
         episodes = {"n_eval_episodes": 2} if self._base == "ARS" and scenario.options else {}

@@ -16,6 +16,7 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.errors import InputError
 from rl_conformance.files import read_text
 from rl_conformance.known import Entry
+from rl_conformance.naming import plain_target
 from rl_conformance.scenario import saved
 from rl_conformance.text import one_line
 
@@ -111,7 +112,7 @@ def _content(data: Mapping[str, Any]) -> UserEntry | Capabilities:
 def _entry(table: Mapping[str, Any]) -> UserEntry:
     fields = _fields(table, UserEntry.__struct_fields__, texts=("target", "contract", "reason"))
     entry = UserEntry(
-        target=_text(fields, "target"),
+        target=plain_target(_text(fields, "target")),
         contract=_text(fields, "contract").lower(),
         reason=_text(fields, "reason"),
         variants=_names(fields, "variants"),
@@ -140,7 +141,7 @@ def _entry(table: Mapping[str, Any]) -> UserEntry:
 def _capabilities(table: Mapping[str, Any]) -> Capabilities:
     fields = _fields(table, ("target", "variant", *KEYS), texts=("target", "variant"))
     names = {key: frozenset(name.lower() for name in _names(fields, key)) for key in KEYS if key in fields}
-    return Capabilities(_text(fields, "target"), _text(fields, "variant"), names)
+    return Capabilities(plain_target(_text(fields, "target")), _text(fields, "variant"), names)
 
 
 def _fields(table: Mapping[str, Any], keys: Collection[str], texts: Collection[str]) -> dict[str, Any]:

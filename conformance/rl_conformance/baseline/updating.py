@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ _HEAD = f"""\
 # Known failures and capabilities, for --rl-known. --rl-update-known keeps your comments and reasons.
 format = {FORMAT}
 """
+_RAISED = re.compile(r"; got (\w+:[A-Za-z ]{0,40})")  # numbers and names vary with the case
 
 
 @dataclass
@@ -52,12 +53,15 @@ class Findings:
         return bool(names) and variant not in names and all((target, name) in self.whole for name in names)
 
 
-def entry_for(result: Result) -> UserEntry:
-    """The entry that excuses a violation."""
+def entry_for(result: Result, problems: Collection[str]) -> UserEntry:
+    """The entry that excuses a violation and these like it. One for exceptions excuses no other exception."""
     assert result.evidence is not None
     token = saved.to_token(saved.from_json(to_json(result.evidence.scenario)))
     reason = result.reason or one_line(f"Not explained yet. {result.evidence.problem}")
+    raised = [_RAISED.search(problem) for problem in (result.evidence.problem, *problems)]
+    beginnings = sorted({re.escape(found[1].strip()).replace("\\ ", " ") for found in raised if found})
     return UserEntry(
+        problem=f"got ({'|'.join(beginnings)})" if all(raised) else "",
         target=result.target,
         contract=result.contract,
         variants=(result.variant,),
@@ -129,14 +133,13 @@ def _revised_capabilities(text: str, row: Capabilities, findings: Findings, chan
 
 
 def _new_entries(entries: Sequence[UserEntry], changes: list[str]) -> Iterator[str]:
-    alike: dict[tuple[str, str, str, str], list[str]] = defaultdict(list)
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for entry in entries:
-        alike[entry.target, entry.contract, entry.reason, entry.replay] += entry.variants
-    for (target, contract, reason, replay), variants in alike.items():
+        alike[entry.target, entry.contract, entry.reason, entry.problem, entry.replay] += entry.variants
+    for (target, contract, reason, problem, replay), variants in alike.items():
         changes.append(f"added {contract} for {target} {', '.join(variants)}")
-        yield _table(
-            "known", target=target, contract=contract, variants=variants, reason=reason, replay=replay
-        )
+        fields = {"variants": variants, "reason": reason, "problem": problem, "replay": replay}
+        yield _table("known", target=target, contract=contract, **{k: v for k, v in fields.items() if v})
 
 
 def _new_capabilities(findings: Findings, listed: set[tuple[str, str]], changes: list[str]) -> Iterator[str]:

@@ -46,10 +46,14 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
     """After a stop request the env is stepped no further than the declared latency.
 
     Early stopping, time limits and pruning all rest on this. Applies where the last top-level callback asks,
-    with budget left.
+    with budget left. A lone callback's request must also end the run normally: a loop that goes on to train
+    on half a rollout may crash before it can take another step.
     """
     for run, stop in _plain_stops(case):
-        if not case.places[stop.probe].lists and stop.probe == case.listeners[-1]:
+        alone = case.scenario.callbacks == (case.node(stop.probe),)
+        if alone and run.end.outcome == "raised" and not overrun(case, run):
+            yield require(run.end, False, f"the run to return after the stop; got {run.end.error}")
+        elif not case.places[stop.probe].lists and stop.probe == case.listeners[-1]:
             yield from stop_is_obeyed(case, run)
 
 
@@ -266,11 +270,12 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
     if (stopper := case.scenario.stopper) is None:
         return
     run = case.runs[0]
-    if run.end.outcome != "returned":
+    due = due_at(case, run, stopper)
+    if due is None and run.end.outcome != "returned":
         yield require(run.end, False, f"a normal return; got {run.end.error or 'no end'}")
-    elif (due := due_at(case, run, stopper)) is None:
+    elif due is None:
         yield require(run.end, budget_is_met(case, run).problem is None, "no stop before the rule is met")
-    else:
+    elif run.end.outcome != "raised":  # a crash on any stop is abort.stops
         begun = sum(tick[0].index <= due.index for tick in run.ticks)
         late = [step for tick in run.ticks[last_tick(case, run, begun) :] for step in tick]
         wanted = f"no further step, as the rule was met at event {due.index + 1}; {len(late)} followed"
@@ -326,7 +331,8 @@ def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
         for probe in case.listeners if run is case.runs[0] else ():
             for end in run.heard_after(failure, probe, Hook.TRAINING_END):
                 if case.offers(end, "calls"):
-                    yield expect(end, "calls", seen=end.view.calls, wanted=len(run.heard(probe, Hook.STEP)))
+                    reached = run.heard_after(run.events[0], probe, Hook.STEP)
+                    yield expect(end, "calls", seen=end.view.calls, wanted=len(reached))
         if _raises_again(run, failure):
             yield from _all_clean_up(case, run, failure)
             yield require(run.end, run.end.outcome == "propagated", "the first exception, not the later one")

@@ -86,7 +86,8 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
                 yield timesteps_are_right(case, run, event)
         for event in later:
             stored = (*(event.view.batch or ()), *(event.view.memory or ()))
-            if any(entry.observation.env < 0 for entry in stored):
+            offered = case.offers(event, "batch") or case.offers(event, "memory")
+            if offered and any(entry.observation.env < 0 for entry in stored):
                 yield require(event, False, "no transition of the evaluation env among the training data")
 
 

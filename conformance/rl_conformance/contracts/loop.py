@@ -25,6 +25,8 @@ class LoopCase(Case):
     scenario: LoopScenario
 
     def concerns(self, contract_id: str) -> bool:
+        if self.scenario.changes_callbacks:  # all others expect each callback to hear each run
+            return contract_id == "ordering.own-callbacks"
         # The witness does not hear a stopper's request, so other contracts would take it for a lost budget.
         return self.scenario.stopper is None or contract_id == "abort.stoppers"
 

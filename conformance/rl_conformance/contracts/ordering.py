@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from rl_conformance.contracts.base import Check, contract, expect, require
 from rl_conformance.contracts.loop import LoopCase, same_course
-from rl_conformance.contracts.needs import LOOP, at_least_two, dialect, either, offered
+from rl_conformance.contracts.needs import LOOP, SECOND_RUN, at_least_two, dialect, either, offered
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.scenario.nodes import ListNode, ProbeNode, walk
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
@@ -189,14 +189,15 @@ def step_hook_follows_the_env(case: LoopCase) -> Iterator[Check]:
 def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
     """Updates follow the rollout_end of their data; train_end follows its group's last train_step.
 
-    A callback may inspect or amend a batch in rollout_end, before anything has been learned from it.
+    A callback may inspect or amend a batch in rollout_end, before anything has been learned from it. A warm
+    start, before the run's first hook and first step, is not judged.
     """
     has_end = Hook.TRAIN_END in case.profile.hooks
     for run in case.runs:
         for probe in case.listeners[:1]:
             delivered = False
             open_rounds: dict[str | None, Heard] = {}
-            for event in run.judged:
+            for event in dropwhile(lambda event: not isinstance(event, EnvStep | Heard), run.judged):
                 mine = event.hook if isinstance(event, Heard) and event.probe == probe else None
                 if isinstance(event, EnvStep) and event.role == "training":
                     delivered = False
@@ -336,6 +337,25 @@ def nothing_fires_after_the_end(case: LoopCase) -> Iterator[Check]:
     for run in case.runs if case.places else ():
         late = only(Heard, run.late)
         yield require(late[0] if late else run.end, not late, "no hook after the run has returned")
+
+
+@contract(
+    "ordering.own-callbacks",
+    needs=[Feature.RUN_CALLBACKS, SECOND_RUN, at_least_two("callbacks")],
+    look_at="callbacks that the trainer keeps from one run to the next",
+)
+def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
+    """A run calls the callbacks that it was given, and not those of an earlier run.
+
+    People train on with another evaluation or another logger.
+    """
+    for run in case.runs if case.scenario.changes_callbacks else ():
+        for index, probe in enumerate(case.listeners if run.clean and run.steps else ()):
+            heard = run.heard(probe)
+            if index == run.plan.without:
+                yield require([*heard, run.end][0], not heard, f"no hook for {probe}, which this run lacks")
+            else:
+                yield require(run.steps[0], heard, f"{probe} to hear this run")
 
 
 @contract(

@@ -71,7 +71,8 @@ def cadence_survives_a_second_run(case: LoopCase) -> Iterator[Check]:
 def children_are_started(case: LoopCase) -> Iterator[Check]:
     """A child gets setup and training_start before it fires.
 
-    An ordinary callback prepares itself there, and should work as a child too.
+    An ordinary callback prepares itself there, and should work as a child too. As for any callback, setup may
+    be repeated.
     """
     for run, probe, place in _children(case):
         for firing in run.heard(probe, Hook.STEP)[:1]:
@@ -79,8 +80,9 @@ def children_are_started(case: LoopCase) -> Iterator[Check]:
             for hook in (Hook.SETUP, Hook.TRAINING_START)[not new :]:
                 if hook in case.profile.hooks:
                     count = sum(event.index < firing.index for event in run.heard(probe, hook))
+                    right = count == 1 or (count > 1 and hook is Hook.SETUP)
                     yield from _in_slot(
-                        place, [require(firing, count == 1, f"one {hook} before this, not {count}")]
+                        place, [require(firing, right, f"one {hook} before this, not {count}")]
                     )
 
 

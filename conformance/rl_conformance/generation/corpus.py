@@ -7,7 +7,7 @@ from typing import Any
 from rl_conformance.generation.fitting import fit
 from rl_conformance.profile import Feature, Hook, Profile
 from rl_conformance.records import Real
-from rl_conformance.scenario.loop import Episode, LoopScenario, Run
+from rl_conformance.scenario.loop import Episode, LoopScenario, Mode, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,
     EvaluationNode,
@@ -69,6 +69,8 @@ def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=7, envs=2, then="continue 6")
     yield _loop(A, budget=4, envs=2, rollout=1, then="restart 4")
     yield _loop(ProbeNode(name="A", go_on_value="none"), B)
+    again: Mode = "continue" if Feature.CONTINUE in profile.features else "restart"
+    yield LoopScenario(callbacks=(A, B), runs=(Run(without=1), Run(mode=again, without=0)))
 
 
 def _stopping(profile: Profile) -> Iterator[LoopScenario]:
@@ -179,5 +181,6 @@ def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, CheckpointNode(period=6), budget=12, envs=2)  # the first falls within a rollout
     yield _loop(A, CheckpointNode(period=8), budget=12, envs=2, then="load 8")
     yield _loop(A, _nested(profile, B), CheckpointNode(period=2), budget=4, then="load 2")
+    yield _loop(A, CheckpointNode(period=2), budget=2, then="load 0")
     yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")
     yield _loop(_with_children(profile, B, C, 6), A, CheckpointNode(period=8), budget=8, then="load 4")

@@ -117,6 +117,8 @@ class VerdictItem(pytest.Item):
         if result.status == "unsupported":
             pytest.skip(result.message)
         if result.status != "passed":
+            if self.config.getoption("runxfail", False):
+                pytest.fail(result.message, pytrace=False)
             pytest.xfail(f"{result.status}: {one_line(result.reason or CONTRACTS[result.contract].rule)}")
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -145,7 +147,11 @@ class ContractItem(VerdictItem):
             pytest.skip(str(reason))
         idle, fails = variant.judge.idle_entries(self.contract), result.fails(strict=request.strict)
         if request.update:
-            new = entry_for(result) if fails and result.evidence else None
+            new = (
+                entry_for(result, variant.judge.problems(self.contract))
+                if fails and result.evidence
+                else None
+            )
             self.revision = replace(revision, new=new, idle=tuple(idle))
             if new:
                 result = replace(result, status="known", known_by="user", reason=new.reason)

@@ -14,7 +14,7 @@ from rl_conformance import reports
 from rl_conformance.baseline.comparing import Baseline
 from rl_conformance.errors import InputError
 from rl_conformance.generation.pool import Depth
-from rl_conformance.naming import ROOT
+from rl_conformance.naming import ROOT, plain_target
 from rl_conformance.plugin.options import is_given, setting
 from rl_conformance.runner import Settings
 from rl_conformance.scenario import saved
@@ -51,7 +51,7 @@ class Request:
 def read_request(config: pytest.Config) -> Request:
     """Raises `InputError` before anything runs, so that no work is lost to a typing error."""
     option = config.option
-    targets = tuple(dict.fromkeys(target.strip() for target in setting(config, "rl_conformance")))
+    targets = tuple(dict.fromkeys(map(plain_target, setting(config, "rl_conformance"))))
     if "" in targets:
         raise InputError("--rl-conformance has no target.", "name one, as in --rl-conformance=reference.")
     paths = tuple(_path(config, "rl_report", name) for name in setting(config, "rl_report") or ())
@@ -80,8 +80,8 @@ def read_request(config: pytest.Config) -> Request:
 
 def own_node_id(argument: str) -> str | None:
     """The node id of ours in an argument. Below the root directory, pytest prints ids after a `../`."""
-    match = re.fullmatch(rf"(?:\.\.[/\\])*({ROOT}::.*)", argument, re.S)
-    return match[1] if match else None
+    match = re.fullmatch(rf"(?:\.\.[/\\])*{ROOT}::(.*)", argument, re.S)
+    return f"{ROOT}::{plain_target(match[1])}" if match else None
 
 
 def _path(config: pytest.Config, name: str, value: str) -> Path:

@@ -41,7 +41,16 @@ _IF_SLOW = "If it is only slow, raise --rl-timeout."
 class Remote:
     """Starts the process when it is needed, and again after an error has ended it."""
 
-    def __init__(self, argv: Sequence[str], cwd: str, env: Mapping[str, str], timeout: float) -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        timeout: float,
+        starting: str = "before its hello",
+    ) -> None:
+        """`starting` says in an error that it came before the first message."""
+        self._starting = starting
         self._argv, self._cwd, self._env, self._timeout = argv, cwd, env, timeout
         self._child: Child | None = None
         self._hello: Hello | None = None
@@ -56,7 +65,7 @@ class Remote:
                 "name a program on your PATH, or its path from the working folder. No shell is involved.",
             ) from None
         seconds = START_SECONDS + 2 * self._timeout
-        self._hello = self._converse(child, lambda: _greet(child, self._hello), seconds, "before its hello")
+        self._hello = self._converse(child, lambda: _greet(child, self._hello), seconds, self._starting)
         return self._hello
 
     def play(self, request: Play, witness: Witness) -> None:
@@ -118,7 +127,7 @@ def _death(child: Child, when: str) -> TargetError:
     child.keep_output(child.unread)
     return TargetError(
         f"The target {fate} {when}{where}.",
-        "find what ends the process there. It should run until the suite closes its input.",
+        "find what ends the process there. It should run until the suite is done with it.",
         last_output(child.take_output(), with_stack=fate != "closed its output"),
     )
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.errors import InputError
 from rl_conformance.naming import node_id
+from rl_conformance.profile import Profile
 from rl_conformance.records import to_json
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.script import program, with_comment
@@ -75,8 +76,8 @@ def bug_report(result: Result, folder: Path) -> Script:
     evidence = result.evidence
     assert evidence is not None
     scenario = saved.from_json(to_json(evidence.scenario))
-    adapter, subject = _adapter(result, folder)
-    if not isinstance(scenario, LoopScenario) or scenario.obstacle(adapter.profile):
+    adapter, profile, subject = _adapter(result, folder)
+    if not isinstance(scenario, LoopScenario) or scenario.obstacle(profile):
         raise InputError(
             f"{subject} cannot play this failure's case.", "run the suite again for a new report."
         )
@@ -117,7 +118,7 @@ def bug_report(result: Result, folder: Path) -> Script:
     )
 
 
-def _adapter(result: Result, folder: Path) -> tuple[SB3Adapter, str]:
+def _adapter(result: Result, folder: Path) -> tuple[SB3Adapter, Profile, str]:
     with contextlib.redirect_stdout(sys.stderr):  # the script may go to stdout
         hello, adapters = find(result.target, [str(folder), str(folder / "src")])
     subject = one_line(f"{f'{hello.name} {hello.version}'.strip()}, {result.variant}")
@@ -128,7 +129,7 @@ def _adapter(result: Result, folder: Path) -> tuple[SB3Adapter, str]:
             f"Here, {subject} is no algorithm of the Stable-Baselines3 family.",
             "run this in the folder and the environment in which the report was made.",
         )
-    return adapter, subject
+    return adapter, next(profile for profile in hello.variants if profile.name == result.variant), subject
 
 
 def _run(code: str) -> tuple[bool, str]:

@@ -100,9 +100,9 @@ class _Program:
         goes_on = run.mode in ("continue", "load")
         if any("start " in line.code for line in self._checks):
             yield f"start = {'model.num_timesteps' if goes_on else 0}"
-        options = (
-            ", callback=callback" * bool(self._scenario.callbacks) + ", reset_num_timesteps=False" * goes_on
-        )
+        given = [self._expression(n) for i, n in enumerate(self._scenario.callbacks) if i != run.without]
+        callback = "callback" if run.without is None else f"[{', '.join(given)}]"
+        options = f", callback={callback}" * bool(given) + ", reset_num_timesteps=False" * goes_on
         learn = f"model.learn({run.budget}{options})"
         evaluation = self._scenario.evaluation
         if any(probe.failure for probe in self._scenario.probes) or (evaluation and evaluation.fail_at):

@@ -51,10 +51,12 @@ class Run(Record, frozen=True, kw_only=True):
         budget: Timesteps to take in this run, on top of any taken before.
         mode: The first run is `fresh`. A later one uses the same trainer and callbacks to `continue` or
             `restart`, or has new ones `load` the newest checkpoint.
+        without: The index of a top-level callback that this run is not given.
     """
 
     budget: Annotated[int, Meta(ge=0, le=1000)] = 4
     mode: Mode = "fresh"
+    without: Annotated[int, Meta(ge=0)] | None = None
 
 
 class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
@@ -110,6 +112,11 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     def stopper(self) -> StopperNode | None:
         """The one stopper, wherever it sits."""
         return next((p.node for p in walk(self.callbacks) if isinstance(p.node, StopperNode)), None)
+
+    @property
+    def changes_callbacks(self) -> bool:
+        """Whether a run is given only some of the callbacks."""
+        return any(run.without is not None for run in self.runs)
 
     def has_equal_keys(self, profile: Profile) -> bool:
         """Whether a probe's term has the key of another probe's, or of one of the algorithm's."""
@@ -167,6 +174,10 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "a group has no env"
         if any(run.mode == "load" for run in self.runs) and self.checkpoint is None:
             yield "it loads without a checkpoint"
+        if self.changes_callbacks:
+            plain = all(isinstance(node, ProbeNode) and node.passive for node in self.callbacks)
+            if not plain or any((run.without or 0) >= len(self.callbacks) for run in self.runs):
+                yield "a run can only be without one of its passive probes"
         names = Counter(getattr(p.node, "name", None) for p in places)
         if any(count > 1 for name, count in names.items() if name is not None):
             yield "two callbacks have one name"
@@ -185,6 +196,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         used[Feature.LISTS] = any(isinstance(p.node, ListNode) for p in places)
         used[Feature.EVERY_N] = any(isinstance(p.node, EveryNNode) for p in places)
         used[Feature.OPTIONS] = self.options
+        used[Feature.RUN_CALLBACKS] = self.changes_callbacks
         used[Feature.CHECKPOINTS] = self.checkpoint
         used[Feature.LOSS_TERMS] = any(probe.terms for probe in self.probes)
         used[Feature.ARRAY_BOOLEANS] = any(probe.stop_value in ("numpy", "torch") for probe in self.probes)

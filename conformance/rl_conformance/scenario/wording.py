@@ -40,9 +40,9 @@ def describe_loop(scenario: LoopScenario) -> str:
     if scenario.episodes != plain.episodes:
         lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
         setting.append(f"episodes of {'/'.join(lengths)}")
-    setting += [
-        f"{'budget' if r.mode == 'fresh' else f'then {r.mode} for'} {r.budget}" for r in scenario.runs
-    ]
+    for run in scenario.runs:
+        without = "" if run.without is None else f" without callback number {run.without + 1}"
+        setting.append(f"{'budget' if run.mode == 'fresh' else f'then {run.mode} for'} {run.budget}{without}")
     parts = [", ".join(setting)]
     if not scenario.callbacks:
         parts.append("no callbacks")

@@ -6,6 +6,7 @@ import inspect
 import os
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -88,7 +89,8 @@ def _search(target: str, folders: Sequence[str]) -> tuple[str, str, list[Adapter
     raise TargetError(
         f"{target} has no adapter. We looked for an entry point in {ENTRY_POINTS}, a module "
         f"{target}.rl_conformance, and exported subclasses of the algorithms of {', '.join(BUNDLED)}.",
-        f"export your subclasses from {target}, or {_HOW_TO_ADAPT}",
+        f"export your subclasses from {target}, name their module (as in {target}.algorithms), "
+        f"or {_HOW_TO_ADAPT}",
     )
 
 
@@ -159,16 +161,26 @@ def _declared(module: ModuleType) -> list[Adapter]:
 
 
 def _discovered(module: ModuleType) -> list[Adapter]:
-    return _adapt(cls for cls in _own_classes(module) if not inspect.isabstract(cls))
+    found = [
+        (name, adapter)
+        for cls, name in _own_classes(module).items()
+        if not inspect.isabstract(cls)
+        for adapter in _adapt([cls])
+    ]
+    counts = Counter(adapter.profile.name for _, adapter in found)
+    for exported, adapter in found:
+        if counts[adapter.profile.name] > 1:  # as after `from .v1 import PPO as PPOv1`
+            adapter.profile = replace(adapter.profile, name=exported)
+    return [adapter for _, adapter in found]
 
 
-def _own_classes(module: ModuleType) -> list[type]:
-    """The classes that a module exports, and that its package defines."""
+def _own_classes(module: ModuleType) -> dict[type, str]:
+    """The classes that a module exports and its package defines, each with the name that it has there."""
     names = getattr(module, "__all__", None) or [name for name in vars(module) if not name.startswith("_")]
     package = module.__name__.partition(".")[0]
-    exported = (getattr(module, name, None) for name in names)
-    classes = (value for value in exported if isinstance(value, type))
-    return list(dict.fromkeys(cls for cls in classes if cls.__module__.partition(".")[0] == package))
+    exported = ((getattr(module, name, None), name) for name in names)
+    classes = ((value, name) for value, name in exported if isinstance(value, type))
+    return {cls: name for cls, name in classes if cls.__module__.partition(".")[0] == package}
 
 
 def _adapt(classes: Iterable[type]) -> list[Adapter]:

@@ -106,7 +106,8 @@ class LoopPlayer:
             if self._stage.locator:
                 self._stage.locator.trainer = self._trainer
         self._send(self._stage.watch.begin())
-        self._adapter.train(self._trainer, self._callbacks, run)
+        given = [callback for index, callback in enumerate(self._callbacks) if index != run.without]
+        self._adapter.train(self._trainer, self._callbacks if run.without is None else given, run)
         return RunEnd(outcome="returned")
 
     def _native(self, node: Node | None, *, child: bool = False) -> Any:

@@ -183,7 +183,9 @@ class RunRecord:
     @property
     def resumed(self) -> bool:
         """Whether the trainer picks up in the middle of a rollout: after a stop, an exception or a load."""
-        return self.plan.mode == "load" or (self.previous is not None and not self.previous.clean)
+        if self.plan.mode == "load" or (previous := self.previous) is None:
+            return self.plan.mode == "load"
+        return not previous.clean or (previous.resumed and not previous.steps)
 
     def within(self, *modes: str) -> bool:
         """Whether each run after the first, up to this one, had one of these modes."""

@@ -1,0 +1,47 @@
+"""Harmless subclasses, as people write them. Like a user's package, this never imports the suite."""
+
+from pathlib import Path
+
+import torch
+from gymnasium import spaces
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecNormalize
+
+
+class Base(OnPolicyAlgorithm):
+    def train(self):
+        raise NotImplementedError
+
+
+class FixesItsArguments(PPO):
+    def __init__(self, env, **kwargs):
+        super().__init__("MlpPolicy", env, n_steps=512, n_epochs=1, **kwargs)
+
+
+class TakesFewArguments(SAC):
+    def __init__(self, policy, env):
+        super().__init__(policy, env, buffer_size=500, policy_kwargs={"net_arch": [4]})
+
+    def learn(self, total_timesteps, callback=None):
+        return super().learn(total_timesteps, callback)
+
+
+class NormalizesContinuousControl(PPO):
+    def __init__(self, policy, env, **kwargs):
+        assert isinstance(env.action_space, spaces.Box)
+        super().__init__(policy, VecNormalize(env), **kwargs)
+
+
+class WarmsUpLogsAndCleansUp(PPO):
+    def learn(self, total_timesteps, callback=None, **kwargs):
+        with torch.no_grad():
+            self.policy.mlp_extractor.policy_net[0].bias += 0.1
+        Path(self.logger.get_dir(), "notes.txt").write_text("warm")
+        callback = self._init_callback(callback)
+        try:
+            return super().learn(total_timesteps, callback, **kwargs)
+        except Exception:
+            if "total_timesteps" in callback.locals:
+                callback.on_training_end()
+            raise
