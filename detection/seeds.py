@@ -8,27 +8,30 @@ import argparse
 import os
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import closing
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.results import Result
 from rl_conformance.runner import Judge, NotJudged, Settings
+from rl_conformance.survey import Traces
 from rl_conformance.targets import Launch, Target
 
 Cell = tuple[str, str]
 
 
-def verdicts(target: Target, settings: Settings) -> dict[Cell, Result | None]:
-    """The result of each variant and contract; None where another result left it unjudged."""
-    results = {}
+def verdicts(target: Target, runs: list[Settings]) -> Iterator[tuple[Cell, Result | None]]:
+    """Each run's result for each variant and contract; None where another result left it unjudged."""
     for profile in target.hello.variants:
-        judge = Judge(target, profile, settings)
-        for contract in CONTRACTS.values():
-            try:
-                results[profile.name, contract.id] = judge.verdict(contract)
-            except NotJudged:
-                results[profile.name, contract.id] = None
-    return results
+        traces = Traces(target, profile)  # the fixed scenarios are the same under each seed
+        for settings in runs:
+            judge = Judge(target, profile, settings)
+            judge.traces = traces
+            for contract in CONTRACTS.values():
+                try:
+                    yield (profile.name, contract.id), judge.verdict(contract)
+                except NotJudged:
+                    yield (profile.name, contract.id), None
 
 
 def examine(name: str, seeds: int) -> list[str]:
@@ -36,11 +39,10 @@ def examine(name: str, seeds: int) -> list[str]:
     runs = [*(Settings(seed=seed) for seed in range(seeds)), Settings(depth="deep")]
     statuses, unexplained = defaultdict(Counter), {}
     with closing(Target(name, Launch([os.getcwd()]))) as target:
-        for settings in runs:
-            for cell, result in verdicts(target, settings).items():
-                statuses[cell][result.status if result else "not judged"] += 1
-                if result and result.status in ("failed", "advice", "error"):
-                    unexplained.setdefault(cell, result.message)
+        for cell, result in verdicts(target, runs):
+            statuses[cell][result.status if result else "not judged"] += 1
+            if result and result.status in ("failed", "advice", "error"):
+                unexplained.setdefault(cell, result.message)
         version = target.hello.version
     unstable = [f"{name} {' '.join(cell)}: {dict(seen)}" for cell, seen in statuses.items() if len(seen) > 1]
     judged = sum(set(seen) != {"unsupported"} for seen in statuses.values())
