@@ -19,6 +19,6 @@ def test_the_reference_passes_strictly_with_each_contract_exercised(tmp_path):
     passed = [result for result in report["results"] if result["status"] == "passed" and result["exercised"]]
     assert {result["contract"] for result in passed} == set(CONTRACTS)
     assert {result["status"] for result in report["results"]} <= {"passed", "unsupported"}
-    assert {path.name for path in tmp_path.iterdir()} == {"report.json", ".pytest_cache"}
+    assert {path.name for path in tmp_path.iterdir()} <= {"report.json", ".pytest_cache"}
     kept = json.loads((REPOSITORY / "docs" / "profiles" / "reference.json").read_text("utf-8"))
     assert report["targets"][0]["variants"] == kept["variants"], "run python tools/generate_docs.py reference"

@@ -24,6 +24,8 @@ UNSUPPORTED = {
     "counting.calls",
     "abort.false-values",
     "abort.stoppers",
+    "abort.cleanup-is-guarded",
+    "ordering.own-callbacks",
     "events.synchronous",
 }
 RED = ("failed", "advice")

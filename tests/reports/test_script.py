@@ -1,5 +1,6 @@
 """`rl-conformance script`: a failure of the Stable-Baselines3 family as a program that needs only that."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("script")
     shutil.copy(Path(__file__).with_name("flawed_ppo.py"), folder)
     options = [*(f"--rl-conformance={target}" for target in TARGETS), "--rl-depth=quick", "--rl-in-process"]
-    subprocess.run([sys.executable, "-m", "pytest", *options, "--rl-report=r.json"], cwd=folder, check=False)
+    untraced = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
+    subprocess.run([sys.executable, "-m", "pytest", *options, "--rl-report=r.json"], cwd=folder, env=untraced)
     return folder
 
 

@@ -79,7 +79,7 @@ class TestsForFalseByIdentity(Dispatcher):
         return vote is False
 
 
-@fault("abort.siblings-hear-it", "abort.cleanup-is-guarded")
+@fault("abort.siblings-hear-it")
 @declares()
 class ShortCircuits(SkipsLaterSiblings):
     """A legal design, but for not being declared."""

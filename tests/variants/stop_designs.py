@@ -22,8 +22,13 @@ class SkipsLaterSiblings(Dispatcher):
     def step(self):
         self.steps += 1
         for method in self.step_hooks:
-            if (vote := method()) is not None and not vote:
-                self.uncount_after(method)
+            go_on = False
+            try:
+                go_on = (vote := method()) is None or vote
+            finally:
+                if not go_on:
+                    self.uncount_after(method)
+            if not go_on:
                 return False
         return True
 

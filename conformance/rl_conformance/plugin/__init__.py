@@ -1,4 +1,7 @@
-"""The pytest entry point. Each run loads it, so it only adds options and fixtures."""
+"""The pytest entry point. Each run loads it, so it only adds options and fixtures.
+
+PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if something had imported it earlier.
+"""
 
 import pytest
 

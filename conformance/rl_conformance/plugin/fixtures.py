@@ -1,4 +1,7 @@
-"""The fixtures of `rl_conformance.testing`. Each pytest run loads them, so they import only when used."""
+"""The fixtures of `rl_conformance.testing`. Each pytest run loads them, so they import only when used.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 

@@ -1,0 +1,45 @@
+"""Keeping the measurement of coverage whole, and quick."""
+
+import sys
+
+import coverage
+import pytest
+
+# Tracing makes these several times slower, and other tests reach the same lines.
+UNMEASURED = (
+    "tests/docs/test_examples.py",
+    "tests/packaging/",
+    "tests/ports/test_dotnet_starter.py",
+    "tests/ports/test_dotnet_reference.py",
+    "tests/ports/test_rust.py",
+    "tests/frameworks/test_reference.py",
+    "tests/frameworks/test_stable_baselines3.py::test_the_framework_passes",
+    "tests/frameworks/test_stable_baselines3.py::test_known_failures",
+    "tests/frameworks/test_stable_baselines3.py::test_discovery",
+    "tests/frameworks/test_torchrl.py::test_the_run_passes",
+    "tests/frameworks/test_torchrl.py::test_discovery",
+    "tests/frameworks/benchmarl/test_benchmarl.py::test_discovery",
+    "tests/onboarding/test_doctor.py::test_the_dialect_of_stable",
+    "tests/onboarding/test_doctor.py::test_several_wrong_claims",
+    "tests/onboarding/test_doctor.py::test_no_dialect_is_proposed",
+    "tests/onboarding/test_doctor.py::test_the_true_dialect_is_proposed[FinishesItsRollout",
+    "tests/variants/test_dialects.py::test_a_design_that_is_not_declared",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    tracer = sys.gettrace()
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            if item.nodeid.startswith(UNMEASURED) and coverage.Coverage.current():
+                patch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+                sys.settrace(None)
+            return (yield)
+    finally:
+        sys.settrace(tracer)  # also after a test of --pdb
+
+
+def pytest_sessionfinish():
+    if measuring := coverage.Coverage.current():
+        measuring.save()  # xdist kills a worker that is slow to exit
