@@ -37,12 +37,6 @@ class RepeatsTheLastTerms(Experiment):
         return self.last
 
 
-class AlwaysExplores(Experiment):
-    def _evaluation_loop(self):
-        self.config.evaluation_deterministic_actions = False
-        super()._evaluation_loop()
-
-
 class WritesInPlace(Experiment):
     def _save_experiment(self):
         path = self.folder_name / "checkpoints" / "checkpoint_0.pt"
@@ -55,11 +49,12 @@ FAULTS = {
     "ordering.completes": ExpectsTheSameTerms,
     "loss.inputs-untouched": NotesTheFramesInTheTerms,
     "loss.no-carry-over": RepeatsTheLastTerms,
-    "evaluation.mode": AlwaysExplores,
     "state.failed-save-keeps-last": WritesInPlace,
 }
 # Each of these makes one check, which BenchMARL always fails: there is no second way to break them.
 ALWAYS_VIOLATED = {"loss.own-terms-not-replaced", "state.optimizer-resumes"}
+# Its other check, for exploration, needs an env that plays two episodes, and BenchMARL gives each its own.
+ALWAYS_VIOLATED |= {"evaluation.mode"}
 
 
 @pytest.mark.parametrize(("contract", "fault"), FAULTS.items())
