@@ -96,7 +96,8 @@ def test_without_the_flag_nothing_heavy_is_imported_and_nothing_written(pytester
         """
     )
     before = set(pytester.path.rglob("*"))
-    result = pytester.runpytest_subprocess("-p", "no:cacheprovider", "-p", "no:benchmark")  # both write
+    others = ["-pno:cacheprovider", "-pno:benchmark", "-pno:hypothesispytest"]  # these write, or import
+    result = pytester.runpytest_subprocess(*others)
     result.assert_outcomes(passed=1)
     loaded = set(next(line for line in result.outlines if line.startswith("loaded:")).split())
     assert not loaded & {"hypothesis", "torch", "numpy", "gymnasium", "msgspec", "tomlkit"}

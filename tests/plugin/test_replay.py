@@ -63,6 +63,8 @@ def test_the_line_works_in_a_shell_whatever_the_names(project, monkeypatch):
     [["-c", "ci/pytest.ini"], ["-o", "pythonpath=lib", "--rl-strict"], ["--rootdir=lib", "--rl-strict"]],
 )
 def test_the_line_carries_the_options_that_the_failure_needs(project, options):
+    if "-o" in options and pytest.version_tuple < (8, 1):
+        pytest.skip("this pytest cannot override a path without a configuration file")
     project.write("ci/pytest.ini", "[pytest]\npythonpath = ../lib\nrl_strict = true")
     project.write("test_own.py", "def test_own(): pass")
     project.target("TinyAdapter(Untidy)", name="lib/mypkg.py")
