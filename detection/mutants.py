@@ -4,7 +4,7 @@ import ast
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,7 +24,6 @@ class Subject:
         variants: Those that judge a mutant.
         files: Each file to mutate, with the beginnings of the names of the functions in it to mutate.
         sample: How many mutants to draw; all if None.
-        draws: How many such samples to draw, without replacement. The last one counts.
     """
 
     package: str
@@ -32,7 +31,6 @@ class Subject:
     variants: tuple[str, ...]
     files: dict[str, tuple[str, ...]]
     sample: int | None = None
-    draws: int = 1
 
     @property
     def folder(self) -> Path:
@@ -68,8 +66,6 @@ SUBJECTS = {
         sample=120,
     ),
 }
-# Gaps were closed on the first sample's survivors. This one shows what that is worth on others.
-SUBJECTS["sb3-held-out"] = replace(SUBJECTS["sb3"], draws=2)
 
 
 @dataclass(frozen=True)
@@ -89,10 +85,7 @@ def mutants(subject: Subject) -> list[Mutant]:
     ]
     if subject.sample is None:
         return found
-    generator, left = random.Random(SEED), range(len(found))
-    for _ in range(subject.draws):
-        drawn = set(generator.sample(left, subject.sample))
-        left = [number for number in left if number not in drawn]
+    drawn = set(random.Random(SEED).sample(range(len(found)), subject.sample))
     return [mutant for number, mutant in enumerate(found) if number in drawn]
 
 

@@ -35,8 +35,8 @@ PROFILE = Profile(
     name="PPO",
     hooks={
         Hook.SETUP: _CONTEXT,
-        Hook.TRAINING_START: _ALWAYS,
-        Hook.ROLLOUT_START: _ALWAYS | {"iteration"},
+        Hook.TRAINING_START: _ALWAYS | {"rollout_steps", "batch"},
+        Hook.ROLLOUT_START: _ALWAYS | {"iteration", "rollout_steps", "batch"},
         Hook.EPISODE_START: _ALWAYS | {"env"},
         Hook.STEP: _ALWAYS
         | _LAST_STEP
@@ -96,16 +96,17 @@ class ProbeCallback(rl_reference.Callback):
         self.hear(Hook.SETUP)
 
     def on_training_start(self) -> None:
-        self.hear(Hook.TRAINING_START)
+        self.hear(Hook.TRAINING_START, batch=self.locals.get("batch"))
 
     def on_rollout_start(self) -> None:
-        self.hear(Hook.ROLLOUT_START)
+        self.hear(Hook.ROLLOUT_START, batch=self.locals.get("batch"))
 
     def on_episode_start(self, env: int) -> None:
         self.hear(Hook.EPISODE_START, env=env)
 
     def on_step(self) -> object:
-        return self.hear(Hook.STEP)
+        vote = self.hear(Hook.STEP)
+        return super().on_step() if vote is None else vote
 
     def on_episode_end(self, env: int, episode_return: float, length: int) -> None:
         self.hear(Hook.EPISODE_END, env=env, episode_return=episode_return, episode_length=length)
@@ -113,8 +114,9 @@ class ProbeCallback(rl_reference.Callback):
     def on_rollout_end(self, batch: Mapping[str, Any]) -> None:
         self.hear(Hook.ROLLOUT_END, batch=batch)
 
-    def on_train_step(self, group: str, minibatch: Mapping[str, Any]) -> Any:
-        return self.hear(Hook.TRAIN_STEP, group=group, batch=minibatch["observations"])
+    def on_train_step(self, group: str, minibatch: Any) -> Any:
+        terms = self.hear(Hook.TRAIN_STEP, group=group, batch=minibatch["observations"])
+        return super().on_train_step(group, minibatch) if terms is None else terms
 
     def on_train_end(self, group: str, steps: list[dict[str, float]], summary: dict[str, float]) -> None:
         self.hear(Hook.TRAIN_END, group=group, step_losses=steps, summary=summary)

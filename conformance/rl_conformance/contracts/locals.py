@@ -176,13 +176,18 @@ def start_values_stay(case: LoopCase) -> Iterator[Check]:
 def earlier_runs_do_not_show(case: LoopCase) -> Iterator[Check]:
     """Nothing from an earlier run shows in a later one.
 
-    Before a run's first step there is no reward to see. The observation may well be the same.
+    Before a run's first step there is no reward or batch to see, and no step in the rollout. The observation
+    may well be the same.
     """
     for run, event in case.hearings(Hook.TRAINING_START, Hook.ROLLOUT_START):
         if run.previous and run.previous.steps and not run.steps_before(event):
             old = {step.reward for earlier in run.history[:-1] for step in earlier.steps}
             stale = [reward for reward in event.view.rewards or () if reward in old]
             yield expect(event, "rewards of an earlier run", seen=stale or None, wanted=None)
+            if case.offers(event, "batch"):
+                yield require(event, not event.view.batch, "no batch before the run's first step")
+            if case.offers(event, "rollout_steps"):
+                yield expect(event, "rollout_steps", seen=event.view.rollout_steps, wanted=0)
 
 
 @contract(
