@@ -135,6 +135,10 @@ def report(name: str, judge: str, verdicts: dict[str, str]) -> int:
     caught = sum(verdicts[mutant] != SURVIVED for mutant in observable)
     print(f"  of those that a callback can observe: {caught} of {len(observable)}", end=" ")
     print(f"({caught / len(observable):.1%})")
+    if learning := [mutant for mutant in verdicts if kinds.get(mutant) == "learning"]:
+        caught += sum(verdicts[mutant] != SURVIVED for mutant in learning)
+        wider = len(observable) + len(learning)
+        print(f"  with those that change only what is learned: {caught} of {wider} ({caught / wider:.1%})")
     if judge != "suite":
         return 0
     print(f"  killed by a crash or a hang: {sum(outcome in CRASHES for outcome in verdicts.values())}")
