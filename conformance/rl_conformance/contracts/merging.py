@@ -70,6 +70,8 @@ def merges(case: LoopCase) -> Iterator[Merge]:
 def merged_as_declared(case: LoopCase, merge: Merge, *, equal_keys: bool) -> Iterator[Check]:
     """The keys that one probe returned, or those that several did, have the values of the dialect."""
     rule = case.dialect.equal_keys
+    if case.scenario.has_equal_keys(case.profile) and any(p.reuses_terms for p in case.scenario.probes):
+        return  # an object that an earlier merge has changed is loss.inputs-untouched's finding
     for key, values in merge.returned.items():
         if (len(values) > 1) == equal_keys and key not in case.profile.own_terms:
             yield merge.reports(key, sum(values) if rule == "sum" else values[0 if rule == "first" else -1])

@@ -91,10 +91,11 @@ def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
 def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     """The newest checkpoint loads and trains on, from the weights that were saved.
 
-    The weights are compared where the witness can see them.
+    The weights are compared where the witness can see them. A crash after the first step is left to
+    `ordering.completes`.
     """
     for run, _, saved in _loads(case):
-        loaded = run.failure or run.end.outcome in ("returned", "halted")
+        loaded = run.steps or run.failure or run.end.outcome in ("returned", "halted")
         yield require(run.end, loaded, f"a run from the checkpoint; got {run.end.error or 'no such file'}")
         if run.ready and Feature.WEIGHTS in case.profile.features:
             yield require(run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint")
