@@ -29,7 +29,7 @@ def completes(case: LoopCase) -> Iterator[Check]:
     for run in case.runs:
         if run.end.outcome == "halted":
             yield require(run.end, False, f"an end; it was still running after {len(case.trace)} events")
-        elif not (run.failure or may_refuse or run.plan.mode == "load"):
+        elif not (run.failure or may_refuse or (run.plan.mode == "load" and not run.steps)):
             yield require(run.end, run.end.outcome == "returned", f"no exception; got {run.end.error}")
 
 
