@@ -232,7 +232,7 @@ class TakesEachEndForATruncation(DQN):
         return super().report_step(step._replace(truncations=step.dones))
 
 
-@fault("locals.fresh-at-rollout-end")
+@fault("locals.fresh-at-rollout-end", "locals.no-previous-run")
 class CountsTheRolloutsStepsLate(Locals):
     def __getitem__(self, name):
         value = super().__getitem__(name)
