@@ -97,7 +97,8 @@ def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     for run, _, saved in _loads(case):
         loaded = run.steps or run.failure or run.end.outcome in ("returned", "halted")
         yield require(run.end, loaded, f"a run from the checkpoint; got {run.end.error or 'no such file'}")
-        if run.ready and Feature.WEIGHTS in case.profile.features:
+        # Without a probe, the witness may first notice a checkpoint after the update that follows it.
+        if run.ready and case.places and Feature.WEIGHTS in case.profile.features:
             yield require(run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint")
 
 
