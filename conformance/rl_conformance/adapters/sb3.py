@@ -132,9 +132,8 @@ class SB3Adapter(Adapter):
         """Constructor arguments for a tiny model. Those that the class does not take are left out."""
         common = {
             "policy": "MlpPolicy",
-            "policy_kwargs": {
-                "net_arch": [] if self._is_stock else [4]
-            },  # a subclass may read a hidden layer
+            # A subclass may read a hidden layer.
+            "policy_kwargs": {"net_arch": [] if self._is_stock else [4]},
             "seed": scenario.seed,
             "device": "cpu",
         }
@@ -200,8 +199,8 @@ class SB3Adapter(Adapter):
         given = self.arguments(rig.scenario)
         model = self.algorithm(**{"env": env, **given})
         # A subclass may fix its schedule. Change that as `load` would: set it, and set the model up anew.
-        fixed = {n: v for n, v in self.settings(rig.scenario).items() if n in _SCHEDULE - given.keys()}
-        if not self._is_stock and (fixed := {n: v for n, v in fixed.items() if hasattr(model, n)}):
+        wanted = {} if self._is_stock else self.settings(rig.scenario)
+        if fixed := {n: v for n, v in wanted.items() if n in _SCHEDULE - given.keys() and hasattr(model, n)}:
             vars(model).update(fixed)
             model._setup_model()
         if rig.scenario.options and self._off_policy:

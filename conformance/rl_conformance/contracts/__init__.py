@@ -21,3 +21,4 @@ for _family in FAMILIES:
     import_module(f"{__name__}.{_family}")
 
 CONTRACTS = dict(sorted(REGISTRY.items(), key=lambda entry: FAMILIES.index(entry[1].family)))
+POSITIONS = {contract_id: position for position, contract_id in enumerate(CONTRACTS)}

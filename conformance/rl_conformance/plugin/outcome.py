@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from rl_conformance import reports
-from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts import POSITIONS
 from rl_conformance.errors import InputError
 from rl_conformance.figures import Overhead
 from rl_conformance.naming import ROOT
@@ -20,8 +20,6 @@ from rl_conformance.reports.report import Report
 from rl_conformance.reports.summary import summary
 from rl_conformance.results import Result, TargetInfo
 from rl_conformance.text import one_line
-
-_ORDER = {contract_id: position for position, contract_id in enumerate(CONTRACTS)}
 
 
 class Outcome:
@@ -127,7 +125,7 @@ class Outcome:
 
         def position(result: Result) -> tuple[int, ...]:
             variant = variants.get((result.target, result.variant), 0)
-            return request.targets.index(result.target), variant, _ORDER.get(result.contract, 0)
+            return request.targets.index(result.target), variant, POSITIONS.get(result.contract, 0)
 
         return Report(
             depth=request.settings.depth,

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from rl_conformance.baseline.reading import UserEntry
 from rl_conformance.baseline.updating import Findings, update
-from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts import CONTRACTS, POSITIONS
 from rl_conformance.records import Record
 from rl_conformance.results import Result, TargetInfo
-
-_ORDER = {contract: position for position, contract in enumerate(CONTRACTS)}
 
 
 class Revision(Record, frozen=True, kw_only=True):
@@ -31,7 +29,7 @@ def write_revisions(
     broken = {(result.target, result.variant) for result in results if result.status == "error"}
     ran: dict[tuple[str, str], set[str]] = defaultdict(set)
     # Under xdist they arrive in any order, and the file must not depend on that.
-    for revision in sorted(revisions, key=lambda r: (r.target, _ORDER[r.contract], r.variant)):
+    for revision in sorted(revisions, key=lambda r: (r.target, POSITIONS[r.contract], r.variant)):
         ran[revision.target, revision.variant].add(revision.contract)
         findings.new += [revision.new] if revision.new else []
         if (revision.target, revision.variant) not in broken:
