@@ -1,5 +1,6 @@
 """The real BenchMARL, as it is."""
 
+import inspect
 from dataclasses import MISSING, dataclass
 from importlib.util import find_spec
 
@@ -119,3 +120,11 @@ def test_discovery_judges_experiments_and_algorithms(tmp_path):
 
 def test_the_benchmark_drives_a_real_experiment():
     assert workloads_of("benchmarl") == set(WORKLOADS) - {"nested"}
+
+
+def test_the_released_import_path_and_arguments_work():
+    from rl_conformance.adapters.benchmarl import BenchMARLAdapter, adapt, variants
+
+    assert {"experiment_class"} < inspect.signature(BenchMARLAdapter).parameters.keys()
+    assert adapt(object) is None
+    assert all(isinstance(adapter, BenchMARLAdapter) for adapter in variants())
