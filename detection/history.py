@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 
 import tomlkit
 
-from rl_conformance.naming import node_id
-from rl_conformance.records import Record, from_plain, json_decoder, to_json
+from rl_conformance.core.serialization import Record, from_plain, json_decoder, to_json
 from rl_conformance.reports.report import Report
-from rl_conformance.results import Result
+from rl_conformance.results.node_ids import node_id
+from rl_conformance.results.verdicts import Result
 
 HERE = Path(__file__).resolve().parent
 

@@ -24,14 +24,14 @@ import tomlkit
 from mutants import SUBJECTS, Mutant, Subject, mutants
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.loop import LoopCase
-from rl_conformance.errors import TargetError
-from rl_conformance.files import write_text
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.files import write_text
+from rl_conformance.engine.counts import Tally, Traces, survey
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from rl_conformance.known import bundled_excuses
-from rl_conformance.survey import Tally, Traces, survey
-from rl_conformance.targets import Launch, Target
+from rl_conformance.known_failures.entries import bundled_excuses
 
 SURVIVORS = Path(__file__).with_name("survivors.toml")
 SURVIVED = "survived"

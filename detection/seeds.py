@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.results import Result
-from rl_conformance.runner import Judge, NotJudged, Settings
-from rl_conformance.survey import Traces
-from rl_conformance.targets import Launch, Target
+from rl_conformance.engine.counts import Traces
+from rl_conformance.engine.judge import Judge, NotJudged, Settings
+from rl_conformance.engine.target import Launch, Target
+from rl_conformance.results.verdicts import Result
 
 Cell = tuple[str, str]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.runner import Judge, NotJudged, Settings
+from rl_conformance.engine.judge import Judge, NotJudged, Settings
 
 REPOSITORY = Path(__file__).parent.parent
 

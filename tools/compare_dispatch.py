@@ -7,15 +7,15 @@ targets take turns within each round, and are compared there.
 import statistics
 from contextlib import ExitStack, closing
 
-from rl_conformance.figures import COUNTS
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.protocol.messages import Measure
-from rl_conformance.targets import Launch, Target
+from rl_conformance.results.benchmarks import COUNTS
 
 TARGETS = {
     "reference": "rl_reference:PPO",
     "Stable-Baselines3": "stable_baselines3:PPO",
     "TorchRL": "torchrl.trainers:Trainer",
-    "pluggy": "rl_conformance.bench.frameworks.pluggy:PluggyAdapter",
+    "pluggy": "rl_conformance.adapters.pluggy:PluggyAdapter",
 }
 ROUNDS = 300
 

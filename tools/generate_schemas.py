@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import NODEFAULT
 from msgspec import inspect as types
 
-from rl_conformance.files import write_text
+from rl_conformance.core.files import write_text
+from rl_conformance.core.serialization import NON_FINITE, Real, to_plain
 from rl_conformance.protocol.messages import VERSION, FromSuite, FromTarget
-from rl_conformance.records import NON_FINITE, Real, to_plain
 from rl_conformance.trace.base import Event
 
 Schema = dict[str, Any]

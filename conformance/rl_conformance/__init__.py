@@ -4,6 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rl_conformance.harness.adapter import Adapter as Adapter
+    from rl_conformance.harness.adapter import LearnerState as LearnerState
+    from rl_conformance.harness.benchmark import Benchmark as Benchmark
+    from rl_conformance.harness.drivers.learner import LearnerProbe as LearnerProbe
+    from rl_conformance.harness.drivers.metrics import EventsRig as EventsRig
+    from rl_conformance.harness.drivers.metrics import MetricProbe as MetricProbe
+    from rl_conformance.harness.drivers.metrics import SinkProbe as SinkProbe
+    from rl_conformance.harness.drivers.metrics import StreamEvent as StreamEvent
+    from rl_conformance.harness.probe import Probe as Probe
+    from rl_conformance.harness.rig import Rig as Rig
     from rl_conformance.profile import Cadence as Cadence
     from rl_conformance.profile import Dialect as Dialect
     from rl_conformance.profile import Feature as Feature
@@ -17,41 +27,31 @@ if TYPE_CHECKING:
     from rl_conformance.scenario.nodes import EvaluationNode as EvaluationNode
     from rl_conformance.scenario.nodes import EveryNNode as EveryNNode
     from rl_conformance.scenario.nodes import StopperNode as StopperNode
-    from rl_conformance.standin.adapter import Adapter as Adapter
-    from rl_conformance.standin.adapter import LearnerState as LearnerState
-    from rl_conformance.standin.benchmark import Benchmark as Benchmark
-    from rl_conformance.standin.events import EventsRig as EventsRig
-    from rl_conformance.standin.events import MetricProbe as MetricProbe
-    from rl_conformance.standin.events import SinkProbe as SinkProbe
-    from rl_conformance.standin.events import StreamEvent as StreamEvent
-    from rl_conformance.standin.learner import LearnerProbe as LearnerProbe
-    from rl_conformance.standin.probe import Probe as Probe
-    from rl_conformance.standin.rig import Rig as Rig
 
 # Every pytest run imports this package for its options, so nothing is loaded until it is asked for.
 _HOMES = {
-    "Adapter": "standin.adapter",
-    "Benchmark": "standin.benchmark",
+    "Adapter": "harness.adapter",
+    "Benchmark": "harness.benchmark",
     "Cadence": "profile",
     "CheckpointNode": "scenario.nodes",
     "Dialect": "profile",
     "EvaluationNode": "scenario.nodes",
-    "EventsRig": "standin.events",
+    "EventsRig": "harness.drivers.metrics",
     "EveryNNode": "scenario.nodes",
     "Feature": "profile",
     "Hook": "profile",
-    "LearnerProbe": "standin.learner",
-    "LearnerState": "standin.adapter",
+    "LearnerProbe": "harness.drivers.learner",
+    "LearnerState": "harness.adapter",
     "Limits": "profile",
     "LoopScenario": "scenario.loop",
-    "MetricProbe": "standin.events",
-    "Probe": "standin.probe",
+    "MetricProbe": "harness.drivers.metrics",
+    "Probe": "harness.probe",
     "Profile": "profile",
-    "Rig": "standin.rig",
+    "Rig": "harness.rig",
     "Run": "scenario.loop",
-    "SinkProbe": "standin.events",
+    "SinkProbe": "harness.drivers.metrics",
     "StopperNode": "scenario.nodes",
-    "StreamEvent": "standin.events",
+    "StreamEvent": "harness.drivers.metrics",
     "Value": "profile",
 }
 __all__ = list(_HOMES)

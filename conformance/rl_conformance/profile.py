@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from rl_conformance.records import Name, Record
+from rl_conformance.core.serialization import Name, Record
 
 
 class Hook(Name):

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import Real
 from rl_conformance.profile import Hook, Profile
-from rl_conformance.records import Real
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.loop import Episode, LoopScenario
 from rl_conformance.scenario.nodes import EvaluationNode, ProbeNode, Term, walk
-from rl_conformance.text import one_line
 from rl_conformance.trace import Trace
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import (

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.protocol.messages import Measure
-from rl_conformance.targets import Launch, Target
 
 WORKLOADS = ("step", "nested", "idle", "loss", "training", "memory")
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
         ("stable_baselines3", "stable_baselines3", {"idle", "loss"}),
         ("stable_baselines3", "stable_baselines3:SAC", {"idle", "loss"}),
         ("torchrl", "torchrl", {"nested"}),
-        ("pluggy", "rl_conformance.bench.frameworks.pluggy:PluggyAdapter", {"nested", "training"}),
+        ("pluggy", "rl_conformance.adapters.pluggy:PluggyAdapter", {"nested", "training"}),
     ],
 )
 def test_each_bundled_benchmark_drives_the_real_framework(needed, target, lacking):

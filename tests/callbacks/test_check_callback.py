@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
 from rl_conformance.testing import check_callback
 from tests.support import require
 

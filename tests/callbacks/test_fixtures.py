@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
 from rl_conformance.testing import Plan, TinyTrainer, plans
 from tests.support import require
 from tests.tiny.framework import TinyAdapter

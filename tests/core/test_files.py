@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from rl_conformance.errors import InputError
-from rl_conformance.files import read_text, write_text
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.files import read_text, write_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

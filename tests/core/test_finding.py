@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from rl_conformance.errors import TargetError
-from rl_conformance.targets import Launch, Target
+from rl_conformance.core.errors import TargetError
+from rl_conformance.engine.target import Launch, Target
 
 ADAPTER = "from tests.tiny.framework import TinyAdapter, Trainer\n"
 LISTED = ADAPTER + "adapters = [TinyAdapter(name='Listed')]\n"

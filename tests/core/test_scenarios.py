@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance import Feature, Hook, Limits, Profile
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.serialization import to_json
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
 from rl_conformance.generation.shrink import shrink
-from rl_conformance.records import to_json
 from rl_conformance.scenario import saved
 from rl_conformance.scenario.loop import Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import (

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from rl_conformance import Adapter, Feature, Hook
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.drivers.dispatch import play
 from rl_conformance.scenario.loop import Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import ListNode, ProbeNode
-from rl_conformance.standin.play import play
 from rl_conformance.trace.loop import EnvStep, Heard, RunEnd, Update, WeightsChanged
 from rl_conformance.trace.runs import only, split_runs
 from rl_conformance.witness import Witness

@@ -1,20 +1,17 @@
 """docs/findings.md and the bundled known failures say the same."""
 
 import re
-from importlib.resources import files
 
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.known import bundled_entries
+from rl_conformance.core.serialization import json_decoder
+from rl_conformance.known_failures.entries import bundled_entries
 from rl_conformance.protocol.messages import Hello
-from rl_conformance.records import json_decoder
 from tests.support import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
-FRAMEWORKS = [
-    file.name.removesuffix(".toml") for file in files("rl_conformance").joinpath("known_failures").iterdir()
-]
+FRAMEWORKS = ["benchmarl", "malib", "sb3_contrib", "stable_baselines3", "torchrl"]
 COMMAND = r"`pytest rl-conformance::(\w+)::(\w+)::(\S+) --rl-conformance=\1 --rl-strict`"
 LINES = (DOCS / "findings.md").read_text("utf-8").splitlines()
 ROWS = [

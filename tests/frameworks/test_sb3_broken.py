@@ -5,13 +5,13 @@ from importlib.util import find_spec
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.engine.counts import Tally, Traces
+from rl_conformance.engine.judge import Judge, Settings
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known import bundled_excuses
-from rl_conformance.runner import Judge, Settings
+from rl_conformance.known_failures.entries import bundled_excuses
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.survey import Tally, Traces
-from rl_conformance.targets import Launch, Target
 from tests.support import require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.loop import Run as Training
 from rl_conformance.scenario.nodes import CheckpointNode, ProbeNode
@@ -17,7 +17,7 @@ import torchrl  # noqa: E402
 from torchrl import trainers  # noqa: E402
 
 from rl_conformance.adapters import torchrl as bundled  # noqa: E402
-from rl_conformance.adapters.torchrl_algorithms import ALGORITHMS  # noqa: E402
+from rl_conformance.adapters.torchrl.algorithms import ALGORITHMS  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 VARIANTS = ["Trainer", "PPOTrainer", "DQNTrainer"]

@@ -6,9 +6,9 @@ import sys
 from contextlib import closing
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.known import bundled_entries
-from rl_conformance.runner import Judge, Settings
-from rl_conformance.targets import Launch, Target
+from rl_conformance.engine.judge import Judge, Settings
+from rl_conformance.engine.target import Launch, Target
+from rl_conformance.known_failures.entries import bundled_entries
 from tests.support import REPOSITORY
 
 

@@ -5,8 +5,6 @@ import coverage  # noqa: F401
 import hypothesis  # noqa: F401
 import pytest
 
-import rl_conformance.plugin.suite
-import rl_conformance.standin.in_process  # noqa: F401
 from tests.plugin.project import Project
 
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from rl_conformance import Feature, Hook, Limits, Profile
-from rl_conformance.baseline.comparing import Baseline
-from rl_conformance.baseline.reading import MAX_BYTES, UserEntry
-from rl_conformance.baseline.updating import Findings, update
-from rl_conformance.errors import InputError
-from rl_conformance.results import TargetInfo
+from rl_conformance.core.errors import InputError
+from rl_conformance.known_failures.comparing import Baseline
+from rl_conformance.known_failures.reading import MAX_BYTES, UserEntry
+from rl_conformance.known_failures.updating import Findings, update
+from rl_conformance.results.verdicts import TargetInfo
 from tests.support import REPOSITORY
 
 PATH = REPOSITORY / "tests/samples/known-failures-1.toml"

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rl_conformance import known
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.known_failures import entries as known
 
 BORROWED = """
 from rl_conformance.profile import Origin

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rl_conformance.targets import Launch, Target
+from rl_conformance.engine.target import Launch, Target
 from tests.ports.dotnet_support import WITHOUT_BUILD_OUTPUT, Workshop, family, install_without_torch
 from tests.support import REPOSITORY, require, verdicts, with_status
 

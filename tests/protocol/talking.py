@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.protocol.process import Child
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode
-from rl_conformance.targets import Launch, Target
 from tests.support import REPOSITORY
 
 SAMPLE = REPOSITORY / "tests/samples/conversation-1.txt"

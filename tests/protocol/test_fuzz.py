@@ -7,8 +7,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.loop import LoopCase
-from rl_conformance.errors import TargetError
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.core.errors import TargetError
 from rl_conformance.protocol.codec import read_line
 from rl_conformance.protocol.messages import FromTarget
 from rl_conformance.trace.base import Event

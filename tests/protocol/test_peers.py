@@ -10,7 +10,7 @@ import tracemalloc
 
 import pytest
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
 from rl_conformance.protocol import remote
 from rl_conformance.protocol.messages import MAX_LINE_BYTES
 from rl_conformance.scenario.loop import LoopScenario

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rl_conformance.cli import main
-from rl_conformance.records import to_plain
+from rl_conformance.core.serialization import to_plain
 from rl_conformance.reports.report import read
 from tests.support import REPOSITORY
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from rl_conformance.adapters.sb3.repro.checks import CHECKS
+from rl_conformance.adapters.sb3.repro.script import program
 from rl_conformance.cli import main
+from rl_conformance.core.serialization import to_json
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from rl_conformance.records import to_json
+from rl_conformance.harness.discovery import find
 from rl_conformance.reports.report import read
-from rl_conformance.reports.script import program
-from rl_conformance.reports.script_checks import CHECKS
 from rl_conformance.scenario import saved
-from rl_conformance.standin.finding import find
 from tests.support import REPOSITORY, require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")

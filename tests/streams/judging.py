@@ -4,8 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.runner import Judge, NotJudged, Settings
-from rl_conformance.targets import Launch, Target
+from rl_conformance.engine.judge import Judge, NotJudged, Settings
+from rl_conformance.engine.target import Launch, Target
 
 ROOT = str(Path(__file__).parents[2])
 current = None  # the adapter that `judge` has the suite find

@@ -5,7 +5,7 @@ import copy
 import torch
 
 from rl_conformance import Feature, Profile
-from rl_conformance.adapters.reference_streams import ReferenceLearner
+from rl_conformance.adapters.reference.streams import ReferenceLearner
 from rl_reference import PPOLearner
 
 FAULTS = {}

@@ -1,7 +1,7 @@
 """A target with no hooks, whose one variant has a learner and a queued processor."""
 
 from rl_conformance import Dialect, Feature, Profile
-from rl_conformance.adapters.reference_streams import ReferenceEvents, ReferenceLearner
+from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
 from rl_reference import DQNLearner
 from rl_reference.metrics import QueuedProcessor
 

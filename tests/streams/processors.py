@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rl_conformance import Dialect, Feature, Profile
-from rl_conformance.adapters.reference_streams import ReferenceEvents
+from rl_conformance.adapters.reference.streams import ReferenceEvents
 from rl_reference.metrics import End, EventProcessor, Failure, QueuedProcessor, Start
 
 FAULTS = {}

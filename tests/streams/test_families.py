@@ -4,9 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance import Feature, Profile
+from rl_conformance.engine.judge import Settings
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.runner import Settings
 from rl_conformance.scenario import saved
 from rl_conformance.scenario.events import EventsScenario, Item, Validation
 from rl_conformance.scenario.learner import Call, LearnerScenario, Reset

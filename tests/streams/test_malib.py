@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
 from tests.streams.judging import family, having, judge, started, tripped, verdicts
 
 DEFECTS = {"config-before-setup", "reset-without-policy", "config-untouched"}

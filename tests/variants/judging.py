@@ -4,11 +4,11 @@ from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.loop import LoopCase
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.engine.counts import Tally, Traces
+from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from rl_conformance.survey import Tally, Traces
-from rl_conformance.targets import Launch, Target
 from tests.support import REPOSITORY, require
 
 require(find_spec("torch"), "torch")

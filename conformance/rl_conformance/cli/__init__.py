@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from rl_conformance.errors import SuiteError
+from rl_conformance.core.errors import SuiteError
 
 USAGE_ERROR = 2
 INTERRUPTED = 130

@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
-from rl_conformance.errors import InputError
-from rl_conformance.text import MAX_LINE, one_line
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import MAX_LINE, one_line
 
 _SUGGESTIONS = 3
 

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rl_conformance.errors import InputError, TargetError
-from rl_conformance.text import one_line
+from rl_conformance.core.errors import InputError, TargetError
+from rl_conformance.core.escaping import one_line
 
 if TYPE_CHECKING:
     from rl_conformance.doctor import Diagnosis
@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Examine each variant in turn."""
     from rl_conformance.doctor import diagnose
+    from rl_conformance.engine.target import Launch, Target
     from rl_conformance.reports.sections import heading
-    from rl_conformance.targets import Launch, Target
 
     if not arguments.target.strip():
         raise InputError("The target is empty.", "name one, as in `rl-conformance doctor reference`.")
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _report(diagnosis: Diagnosis) -> Iterator[str]:
-    from rl_conformance.doctor.wording import WIDTH, declaration
+    from rl_conformance.doctor.formatting import WIDTH, declaration
     from rl_conformance.trace import timeline
 
     yield f"Timeline of the simplest case: {diagnosis.scenario.describe()}."

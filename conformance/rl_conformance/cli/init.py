@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 
 from rl_conformance import starters
-from rl_conformance.errors import InputError
-from rl_conformance.text import one_line
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
 
 _NAMED_CLASHES = 3
 

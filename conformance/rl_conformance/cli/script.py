@@ -6,7 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Exit with 1 if the script, when it was run, did not show the failure or could not play its case."""
-    from rl_conformance.files import write_text
-    from rl_conformance.reports.bug_report import bug_report, select
+    from rl_conformance.cli._repro import bug_report, select
+    from rl_conformance.core.files import write_text
     from rl_conformance.reports.report import read
 
     if arguments.output and arguments.output.exists():

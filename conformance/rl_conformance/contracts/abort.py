@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from rl_conformance.contracts.analysis.loop import LoopCase, budget_is_met
+from rl_conformance.contracts.analysis.stoppers import due_at, last_tick
+from rl_conformance.contracts.analysis.stopping import overrun, stop_is_obeyed
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.loop import LoopCase, budget_is_met
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -14,8 +16,6 @@ from rl_conformance.contracts.needs import (
     either,
     offered,
 )
-from rl_conformance.contracts.stoppers import due_at, last_tick
-from rl_conformance.contracts.stopping import overrun, stop_is_obeyed
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.loop import (
+from rl_conformance.contracts.analysis.loop import (
     LoopCase,
     all_timesteps_are_right,
     budget_is_met,
@@ -13,6 +12,7 @@ from rl_conformance.contracts.loop import (
     data_hook,
     timesteps_are_right,
 )
+from rl_conformance.contracts.base import Check, contract, expect, require
 from rl_conformance.contracts.needs import LOOP, Need, either, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import EnvStep, Heard, Update

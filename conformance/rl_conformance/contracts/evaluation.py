@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from rl_conformance.contracts.analysis.cadence import fires_as_declared
+from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
+from rl_conformance.contracts.analysis.loop import LoopCase, data_hook, timesteps_are_right
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.cadence import fires_as_declared
-from rl_conformance.contracts.evaluations import Evaluation, evaluations
-from rl_conformance.contracts.loop import LoopCase, data_hook, timesteps_are_right
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import (

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from rl_conformance.contracts.base import Check, contract, expect, require, same
-from rl_conformance.contracts.loop import LoopCase, rollout_ends
-from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, either, offered
-from rl_conformance.contracts.step_values import (
+from rl_conformance.contracts.analysis.loop import LoopCase, rollout_ends
+from rl_conformance.contracts.analysis.step_values import (
     STEP_VALUES,
     entries,
     entry,
     shown_observation,
     values_are_fresh,
 )
+from rl_conformance.contracts.base import Check, contract, expect, require, same
+from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, either, offered
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from rl_conformance.contracts.analysis.loop import LoopCase, same_course
+from rl_conformance.contracts.analysis.merging import Merge, merged_as_declared, merges
 from rl_conformance.contracts.base import Check, contract, expect, require, same
-from rl_conformance.contracts.loop import LoopCase, same_course
-from rl_conformance.contracts.merging import Merge, merged_as_declared, merges
 from rl_conformance.contracts.needs import Need, at_least_two, dialect, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
+from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.loop import LoopCase, same_course
 from rl_conformance.contracts.needs import LOOP, SECOND_RUN, at_least_two, dialect, either, offered
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.scenario.nodes import ListNode, ProbeNode, walk

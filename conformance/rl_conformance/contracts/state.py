@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.cadence import fires_as_declared
-from rl_conformance.contracts.evaluation import evaluation_times
-from rl_conformance.contracts.loop import (
+from rl_conformance.contracts.analysis.cadence import fires_as_declared
+from rl_conformance.contracts.analysis.loop import (
     LoopCase,
     all_timesteps_are_right,
     budget_is_met,
@@ -13,6 +11,8 @@ from rl_conformance.contracts.loop import (
     calls_are_right,
     same_course,
 )
+from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.evaluation import evaluation_times
 from rl_conformance.contracts.needs import at_least_two, offered
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook

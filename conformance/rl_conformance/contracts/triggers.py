@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from math import inf
 
+from rl_conformance.contracts.analysis.cadence import fires_as_declared
+from rl_conformance.contracts.analysis.evaluations import evaluations
+from rl_conformance.contracts.analysis.loop import LoopCase, calls_are_right, timesteps_are_right
+from rl_conformance.contracts.analysis.step_values import STEP_VALUES, values_are_fresh
+from rl_conformance.contracts.analysis.stopping import stop_is_obeyed
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.cadence import fires_as_declared
-from rl_conformance.contracts.evaluations import evaluations
-from rl_conformance.contracts.loop import LoopCase, calls_are_right, timesteps_are_right
 from rl_conformance.contracts.needs import SECOND_RUN, STOP, either, offered
-from rl_conformance.contracts.step_values import STEP_VALUES, values_are_fresh
-from rl_conformance.contracts.stopping import stop_is_obeyed
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import EveryNNode, Place
 from rl_conformance.trace.loop import Heard

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from rl_conformance.doctor.capabilities import fired_by_adapter, fit_features, fit_hooks
 from rl_conformance.doctor.dialect import fit_dialect
 from rl_conformance.doctor.examiner import Examiner
+from rl_conformance.engine.target import Target
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.scenario import Scenario
-from rl_conformance.targets import Target
 from rl_conformance.trace import Trace
 
 

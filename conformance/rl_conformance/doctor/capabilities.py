@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.loop import LoopCase, data_hook
+from rl_conformance.contracts.analysis.loop import LoopCase, data_hook
+from rl_conformance.core.errors import TargetError
 from rl_conformance.doctor.examiner import Examiner
-from rl_conformance.errors import TargetError
 from rl_conformance.generation import KINDS
 from rl_conformance.profile import Feature, Hook, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario

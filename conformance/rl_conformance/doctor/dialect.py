@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.doctor.examiner import Examiner
-from rl_conformance.doctor.wording import literal
+from rl_conformance.doctor.formatting import literal
 from rl_conformance.profile import Cadence, Dialect, Profile, contradiction
 
 Change = dict[str, Any]

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.engine.counts import Tally, Traces
+from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known import bundled_excuses
+from rl_conformance.known_failures.entries import bundled_excuses
 from rl_conformance.profile import Feature, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario
 from rl_conformance.scenario.events import EventsScenario
 from rl_conformance.scenario.learner import LearnerScenario
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.survey import Tally, Traces
-from rl_conformance.targets import Target
 from rl_conformance.trace import Trace
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from rl_conformance.core.serialization import Real
 from rl_conformance.generation.fitting import fit
 from rl_conformance.profile import Feature, Hook, Profile
-from rl_conformance.records import Real
 from rl_conformance.scenario.loop import Episode, LoopScenario, Mode, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.kind import Kind
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.learner import SETTINGS, Call, LearnerScenario, Reset
-from rl_conformance.text import one_line
 from rl_conformance.trace import Trace
 from rl_conformance.trace.learner import Left, PostProcessing, SetUp, Training
 

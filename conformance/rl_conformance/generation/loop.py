@@ -1,5 +1,6 @@
 """The loop kind: its smoke scenario, and what shows that an adapter works at all."""
 
+from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.corpus import corpus
 from rl_conformance.generation.fitting import fit
 from rl_conformance.generation.kind import Kind
@@ -7,7 +8,6 @@ from rl_conformance.generation.strategies import loop_scenarios
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode
-from rl_conformance.text import one_line
 from rl_conformance.trace import Trace
 from rl_conformance.trace.loop import EnvStep, RunEnd
 from rl_conformance.trace.runs import only

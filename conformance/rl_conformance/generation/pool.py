@@ -9,9 +9,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.generation.kind import Kind
 from rl_conformance.profile import Profile
-from rl_conformance.records import json_decoder, to_json
 from rl_conformance.scenario import Scenario
 
 Depth = Literal["quick", "standard", "deep"]

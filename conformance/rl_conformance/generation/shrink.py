@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from rl_conformance.core.serialization import from_plain, to_json, to_plain
 from rl_conformance.profile import Profile
-from rl_conformance.records import from_plain, to_json, to_plain
 from rl_conformance.scenario import Scenario
 
 

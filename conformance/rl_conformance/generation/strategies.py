@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from rl_conformance.core.serialization import Real
 from rl_conformance.generation.fitting import fit
 from rl_conformance.profile import Feature, Hook, Profile
-from rl_conformance.records import Real
 from rl_conformance.scenario.loop import MODE_FEATURES, Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,

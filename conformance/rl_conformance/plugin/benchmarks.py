@@ -9,14 +9,14 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from rl_conformance.bench.sampling import CASES, Case, NotMeasured, Sample, Sampler
-from rl_conformance.errors import InputError, TargetError
-from rl_conformance.figures import COUNTS, Overhead
-from rl_conformance.naming import ROOT
-from rl_conformance.plugin.ledger import Ledger
-from rl_conformance.plugin.nodes import VariantCollector, is_selected
+from rl_conformance.core.errors import InputError, TargetError
+from rl_conformance.engine.benchmarking import CASES, Case, NotMeasured, Sample, Sampler
+from rl_conformance.plugin.items import VariantCollector, is_selected
+from rl_conformance.plugin.pytest_benchmark import Ledger
 from rl_conformance.plugin.request import Request
 from rl_conformance.reports.overhead import terminal_lines, title
+from rl_conformance.results.benchmarks import COUNTS, Overhead
+from rl_conformance.results.node_ids import ROOT
 
 MARKER = "rl_bench"
 _GATED = Case("step", max(COUNTS))

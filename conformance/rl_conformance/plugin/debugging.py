@@ -9,10 +9,10 @@ from typing import Any
 import pytest
 from _pytest.debugging import pytestPDB
 
-from rl_conformance.errors import TargetError
-from rl_conformance.plugin.nodes import ContractItem, VerdictItem
+from rl_conformance.core.errors import TargetError
+from rl_conformance.plugin.items import ContractItem, VerdictItem
 from rl_conformance.plugin.request import Request
-from rl_conformance.results import Evidence
+from rl_conformance.results.verdicts import Evidence
 from rl_conformance.trace.base import Event
 
 _POST_MORTEM = "pdbinvoke"
@@ -50,7 +50,7 @@ class Debugging:
                 self._say("--pdb can stop in a Python target only, and needs --rl-in-process for that.")
 
     def _debug(self, item: ContractItem, evidence: Evidence) -> None:
-        from rl_conformance.standin.link import Halted
+        from rl_conformance.harness.channel import Halted
 
         debuggers = []
 

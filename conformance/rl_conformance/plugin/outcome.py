@@ -9,17 +9,17 @@ import pytest
 
 from rl_conformance import reports
 from rl_conformance.contracts import POSITIONS
-from rl_conformance.errors import InputError
-from rl_conformance.figures import Overhead
-from rl_conformance.naming import ROOT
-from rl_conformance.plugin.nodes import VerdictItem
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import from_plain, to_plain
+from rl_conformance.plugin.items import VerdictItem
 from rl_conformance.plugin.request import Request
 from rl_conformance.plugin.updating import Revision, write_revisions
-from rl_conformance.records import from_plain, to_plain
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.summary import summary
-from rl_conformance.results import Result, TargetInfo
-from rl_conformance.text import one_line
+from rl_conformance.results.benchmarks import Overhead
+from rl_conformance.results.node_ids import ROOT
+from rl_conformance.results.verdicts import Result, TargetInfo
 
 
 class Outcome:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from rl_conformance.naming import ROOT
+from rl_conformance.results.node_ids import ROOT
 
 QUIET_SECONDS = 10.0
 

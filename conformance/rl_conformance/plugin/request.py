@@ -11,14 +11,14 @@ from typing import cast, get_args
 import pytest
 
 from rl_conformance import reports
-from rl_conformance.baseline.comparing import Baseline
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.engine.judge import Settings
+from rl_conformance.engine.target import Launch
 from rl_conformance.generation.pool import Depth
-from rl_conformance.naming import ROOT, plain_target
+from rl_conformance.known_failures.comparing import Baseline
 from rl_conformance.plugin.options import is_given, setting
-from rl_conformance.runner import Settings
+from rl_conformance.results.node_ids import ROOT, plain_target
 from rl_conformance.scenario import saved
-from rl_conformance.targets import Launch
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any
 import pytest
 
 from rl_conformance.contracts import FAMILIES
-from rl_conformance.errors import InputError
-from rl_conformance.naming import ROOT
+from rl_conformance.core.errors import InputError
 from rl_conformance.plugin import benchmarks
 from rl_conformance.plugin.debugging import Debugging
-from rl_conformance.plugin.nodes import MARKER, StandingError, SuiteCollector, is_selected
+from rl_conformance.plugin.items import MARKER, StandingError, SuiteCollector, is_selected
+from rl_conformance.plugin.line_coverage import Reach
 from rl_conformance.plugin.outcome import Outcome
-from rl_conformance.plugin.reach import Reach
 from rl_conformance.plugin.request import Request, own_node_id, read_request
 from rl_conformance.reports.summary import heading
+from rl_conformance.results.node_ids import ROOT
 
 
 def install(config: pytest.Config) -> None:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from rl_conformance.baseline.reading import UserEntry
-from rl_conformance.baseline.updating import Findings, update
 from rl_conformance.contracts import CONTRACTS, POSITIONS
-from rl_conformance.records import Record
-from rl_conformance.results import Result, TargetInfo
+from rl_conformance.core.serialization import Record
+from rl_conformance.known_failures.reading import UserEntry
+from rl_conformance.known_failures.updating import Findings, update
+from rl_conformance.results.verdicts import Result, TargetInfo
 
 
 class Revision(Record, frozen=True, kw_only=True):

@@ -5,12 +5,12 @@ import re
 
 import msgspec
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.escaping import block
+from rl_conformance.core.serialization import json_decoder
 from rl_conformance.protocol import diagnosis
 from rl_conformance.protocol.diagnosis import Mistake
 from rl_conformance.protocol.messages import MAX_LINE_BYTES, VERSION, FromTarget
-from rl_conformance.records import json_decoder
-from rl_conformance.text import block
 from rl_conformance.trace.calls import Call
 from rl_conformance.trace.view import View
 

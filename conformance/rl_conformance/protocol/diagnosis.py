@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgspec
 
+from rl_conformance.core.escaping import one_line
 from rl_conformance.protocol.messages import MAX_NESTING, VERSION, FromTarget
-from rl_conformance.text import one_line
 
 MARKER = re.compile(rb'"rlc"\s*:', re.IGNORECASE)
 INVARIANT_NUMBERS = "write numbers with a JSON library, or in the invariant culture: 1.5, never 1,5."

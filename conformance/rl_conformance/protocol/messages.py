@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Count, Positive, Profile
-from rl_conformance.records import Record
 from rl_conformance.scenario import Scenario
 from rl_conformance.trace import Notice
 from rl_conformance.trace.calls import AnyAnswer, AnyCall

@@ -4,7 +4,7 @@ import re
 import sysconfig
 from pathlib import Path
 
-from rl_conformance.text import block
+from rl_conformance.core.escaping import block
 
 _OUTPUT_LINES = 8
 _LINES_BEFORE_STACK = 3

@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import to_json
 from rl_conformance.protocol.codec import check_lengths, read_line
 from rl_conformance.protocol.diagnosis import MARKER
 from rl_conformance.protocol.messages import (
@@ -22,9 +24,7 @@ from rl_conformance.protocol.messages import (
 )
 from rl_conformance.protocol.output import last_output
 from rl_conformance.protocol.process import Child, Gone, Overdue
-from rl_conformance.records import to_json
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.text import one_line
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, Call, HookCall
 from rl_conformance.witness import Witness

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rl_conformance.errors import InputError
-from rl_conformance.files import write_text
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.files import write_text
 from rl_conformance.reports.badge import to_badge
 from rl_conformance.reports.html import to_html
 from rl_conformance.reports.markdown import to_markdown

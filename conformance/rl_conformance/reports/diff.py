@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import asdict
 
+from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import Finding, Section, by_variants, sections
 from rl_conformance.reports.summary import listed, wrapped
-from rl_conformance.results import Result
-from rl_conformance.text import one_line
+from rl_conformance.results.verdicts import Result
 
 Kind = Literal["worse", "fixed", "changed"]
 _KINDS: tuple[Kind, ...] = ("worse", "fixed", "changed")

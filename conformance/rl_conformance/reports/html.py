@@ -5,6 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.core.escaping import harmless
 from rl_conformance.reports.overhead import html_parts
 from rl_conformance.reports.picture import picture
 from rl_conformance.reports.report import Report
@@ -12,13 +13,12 @@ from rl_conformance.reports.sections import (
     Finding,
     Section,
     counts,
-    harmless,
     message_lines,
     rule,
     sections,
     verdict,
 )
-from rl_conformance.results import Evidence, Result, Status
+from rl_conformance.results.verdicts import Evidence, Result, Status
 
 _SIGNS: dict[Status, str] = {
     "passed": "✓",

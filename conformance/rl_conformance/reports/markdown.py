@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from rl_conformance.core.escaping import harmless
 from rl_conformance.reports.overhead import markdown_parts
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import (
     Finding,
     Section,
     counts,
-    harmless,
     message_lines,
     sections,
     verdict,
 )
-from rl_conformance.results import Result
+from rl_conformance.results.verdicts import Result
 
 _MARKS = {"passed": "✅", "failed": "❌", "unsupported": "⚪"}
 # What starts markup within a line, and what GitHub would turn into a link or an emoji.

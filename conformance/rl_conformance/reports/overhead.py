@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from rl_conformance.figures import COUNTS, DISPATCH, MEMORY_STEPS, USUAL_COUNT, Figure, Overhead
+from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.overhead_plot import plot
-from rl_conformance.text import one_line
+from rl_conformance.results.benchmarks import COUNTS, DISPATCH, MEMORY_STEPS, USUAL_COUNT, Figure, Overhead
 
 _HEADING = "Hook overhead"
 _SPREAD = "Medians over the rounds, +/- half the interquartile range."

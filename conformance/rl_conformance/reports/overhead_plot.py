@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from rl_conformance.figures import COUNTS, Figure, Overhead
+from rl_conformance.results.benchmarks import COUNTS, Figure, Overhead
 
 _COLOURS = dict(zip(COUNTS, ("faint", "green", "blue", "violet"), strict=True))
 _UNITS = ("ps", "ns", "µs", "ms", "s")

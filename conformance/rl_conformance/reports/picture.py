@@ -3,8 +3,8 @@
 from html import escape
 from itertools import pairwise
 
-from rl_conformance.results import Evidence
-from rl_conformance.text import one_line
+from rl_conformance.core.escaping import one_line
+from rl_conformance.results.verdicts import Evidence
 from rl_conformance.trace.timeline import Row
 
 _BEFORE, _AFTER = 15, 3

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from rl_conformance.errors import InputError
-from rl_conformance.figures import Overhead
-from rl_conformance.files import read_text
-from rl_conformance.records import Record, json_decoder, to_json
-from rl_conformance.results import Result, TargetInfo
-from rl_conformance.text import one_line
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.files import read_text
+from rl_conformance.core.serialization import Record, json_decoder, to_json
+from rl_conformance.results.benchmarks import Overhead
+from rl_conformance.results.verdicts import Result, TargetInfo
 
 FORMAT = 1
 MAX_BYTES = 64 * 2**20

@@ -6,16 +6,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.core.escaping import harmless, one_line
 from rl_conformance.reports.report import Environment, Report
-from rl_conformance.results import STATUSES, Result, Status, TargetInfo
-from rl_conformance.text import MAX_LINE, one_line
+from rl_conformance.results.verdicts import STATUSES, Result, Status, TargetInfo
 
 WORST_FIRST: tuple[Status, ...] = ("error", "failed", "advice", "known", "passed")
-
-
-def harmless(text: str) -> str:
-    """Like `one_line`, but whole: a command that is cut short cannot be pasted."""
-    return "".join(one_line(text[start : start + MAX_LINE]) for start in range(0, len(text), MAX_LINE))
 
 
 def message_lines(result: Result) -> list[str]:

@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import Finding, Section, counts, message_lines, sections
 from rl_conformance.reports.sections import heading as heading
-from rl_conformance.results import STATUSES, Result
-from rl_conformance.text import one_line
+from rl_conformance.results.verdicts import STATUSES, Result
 
 _INDENT = " " * 8
 _NAMED = 6

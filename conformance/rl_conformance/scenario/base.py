@@ -1,7 +1,7 @@
 """What all kinds of scenario have in common."""
 
+from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Profile
-from rl_conformance.records import Record
 
 
 class BaseScenario(Record, frozen=True, kw_only=True, tag_field="kind"):

@@ -10,8 +10,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Feature, Profile
-from rl_conformance.records import Record
 from rl_conformance.scenario.base import BaseScenario
 
 Split = Literal["train", "valid"]

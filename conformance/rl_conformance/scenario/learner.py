@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Feature, Profile
-from rl_conformance.records import Record
 from rl_conformance.scenario.base import BaseScenario, plural
 
 Setting = Literal["rate", "discount"]

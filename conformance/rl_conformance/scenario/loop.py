@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Cadence, Dialect, Feature, Profile
-from rl_conformance.records import Record
 from rl_conformance.scenario.base import BaseScenario
+from rl_conformance.scenario.formatting import describe_loop
 from rl_conformance.scenario.nodes import (
     CheckpointNode,
     EvaluationNode,
@@ -21,7 +22,6 @@ from rl_conformance.scenario.nodes import (
     StopperNode,
     walk,
 )
-from rl_conformance.scenario.wording import describe_loop
 
 GROUP_NAMES = ("red", "blue", "green")
 Mode = Literal["fresh", "continue", "restart", "load"]

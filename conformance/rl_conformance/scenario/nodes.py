@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Real, Record
 from rl_conformance.profile import Hook
-from rl_conformance.records import Real, Record
 
 Small = Annotated[int, Meta(ge=1, le=1000)]
 StopValue = Literal["false", "none", "numpy", "torch"]

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from rl_conformance.errors import InputError
-from rl_conformance.files import read_text
-from rl_conformance.records import Record, json_decoder, to_json, to_plain
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.files import read_text
+from rl_conformance.core.serialization import Record, json_decoder, to_json, to_plain
 from rl_conformance.scenario import Scenario
 
 FORMAT = 1

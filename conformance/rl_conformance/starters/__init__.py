@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parent
 _BUILD_OUTPUT = frozenset({"bin", "obj", "target", "__pycache__"})

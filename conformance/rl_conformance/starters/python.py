@@ -11,9 +11,9 @@ from pathlib import Path
 from string import Template
 from urllib.parse import urlsplit
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
 from rl_conformance.starters import Starter
-from rl_conformance.text import one_line
 
 _WORKFLOW = Path(".github", "workflows", "rl-conformance.yml")
 _KNOWN = "rl-known.toml"

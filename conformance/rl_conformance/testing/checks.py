@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, Literal
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.values import array
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import EveryNNode, ListNode, ProbeNode
-from rl_conformance.standin.adapter import Adapter
-from rl_conformance.standin.values import array
 from rl_conformance.testing.forwarding import forwards_hooks, never_set_up
 from rl_conformance.testing.session import CHILD, SUBJECT, Factory, subject
 from rl_conformance.testing.trace import difference, training_steps
 from rl_conformance.testing.trainer import TinyTrainer
 from rl_conformance.testing.trials import Finding, Trial, Trials
-from rl_conformance.text import one_line
 from rl_conformance.trace.loop import Heard
 from rl_conformance.trace.runs import only
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.serialization import from_plain
 from rl_conformance.profile import Profile
-from rl_conformance.records import from_plain
 from rl_conformance.scenario.loop import MODE_FEATURES, LoopScenario
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from msgspec.structs import asdict
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.drivers.dispatch import play
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import EvaluationNode, EveryNNode, ProbeNode
-from rl_conformance.standin.adapter import Adapter
-from rl_conformance.standin.play import play
-from rl_conformance.standin.probe import Probe
-from rl_conformance.standin.rig import Rig
 from rl_conformance.trace import Trace
 from rl_conformance.witness import Witness
 

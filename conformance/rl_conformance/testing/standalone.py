@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rl_conformance.harness import handles
+from rl_conformance.harness.env import WitnessEnv
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig, Stage
+from rl_conformance.harness.terms import TermMaker
 from rl_conformance.profile import Hook, Profile
 from rl_conformance.scenario.loop import Run
-from rl_conformance.standin import handles
-from rl_conformance.standin.env import WitnessEnv
-from rl_conformance.standin.probe import Probe
-from rl_conformance.standin.rig import Rig, Stage
-from rl_conformance.standin.terms import TermMaker
 from rl_conformance.testing.plan import PROBE, Plan, scenario_of
 from rl_conformance.testing.trace import Trace
 from rl_conformance.witness import Witness

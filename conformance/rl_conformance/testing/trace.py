@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
 from rl_conformance.profile import Hook
 from rl_conformance.testing.plan import PROBE
 from rl_conformance.trace import timeline

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.discovery import find
+from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.standin.adapter import Adapter
-from rl_conformance.standin.finding import find
-from rl_conformance.standin.rig import Rig
 from rl_conformance.testing.plan import PROBE, Plan, scenario_of
 from rl_conformance.testing.session import CHILD, SUBJECT, Factory, Played, play_with, subject, wanted_by
 from rl_conformance.testing.trace import Trace

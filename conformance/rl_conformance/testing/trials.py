@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 import rl_conformance
-from rl_conformance.errors import InputError
+from rl_conformance.core.errors import InputError
+from rl_conformance.harness.source_lines import short_path
 from rl_conformance.scenario.nodes import EvaluationNode, ListNode, Node
-from rl_conformance.standin.sites import short_path
 from rl_conformance.testing.plan import Plan, scenario_of
 from rl_conformance.testing.session import SUBJECT, Factory, Played, wanted_by
 from rl_conformance.testing.trace import excerpt

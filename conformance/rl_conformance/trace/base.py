@@ -1,6 +1,6 @@
 """What all events have in common."""
 
-from rl_conformance.records import Record
+from rl_conformance.core.serialization import Record
 
 
 class Event(Record, frozen=True, kw_only=True, tag_field="type", omit_defaults=True):

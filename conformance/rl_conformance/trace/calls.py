@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from rl_conformance.core.serialization import Real, Record
 from rl_conformance.profile import Hook
-from rl_conformance.records import Real, Record
 from rl_conformance.scenario.nodes import Term
 from rl_conformance.trace.view import Stamp, View
 

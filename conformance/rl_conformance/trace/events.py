@@ -6,7 +6,7 @@ last `stream_finished`. The `sink_` messages come from its sinks, on whichever t
 
 from typing import Literal
 
-from rl_conformance.records import Real
+from rl_conformance.core.serialization import Real
 from rl_conformance.scenario.events import ItemEvent, Split
 from rl_conformance.trace.base import Event
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import field
 
-from rl_conformance.records import Real
+from rl_conformance.core.serialization import Real
 from rl_conformance.trace.base import Event
 
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from rl_conformance.core.serialization import Real
 from rl_conformance.profile import Hook
-from rl_conformance.records import Real
 from rl_conformance.scenario.nodes import Term
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import Role

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rl_conformance.records import Record
-from rl_conformance.text import one_line
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import Record
 from rl_conformance.trace.base import Event
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rl_conformance.records import Real, Record
+from rl_conformance.core.serialization import Real, Record
 
 
 class Stamp(NamedTuple):

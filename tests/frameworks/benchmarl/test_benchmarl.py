@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from rl_conformance.errors import TargetError
+from rl_conformance.core.errors import TargetError
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode, Term
 from tests.bench.measuring import WORKLOADS, workloads_of

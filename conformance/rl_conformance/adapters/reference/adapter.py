@@ -1,0 +1,270 @@
+"""The adapter for the reference trainer. It offers everything, so it is also the fullest example."""
+
+from collections import UserDict
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from msgspec.structs import replace
+
+import rl_reference
+from rl_conformance.adapters.constructors import construct
+from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile, Value
+from rl_conformance.scenario.loop import Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
+from rl_reference.metrics import EventProcessor, QueuedProcessor
+
+_LOCALS = {
+    "observations": "current_observations",
+    **{name: name for name in ("actions", "rewards", "dones", "truncations", "final_observations")},
+    **{name: name for name in ("rollout_steps", "iteration", "progress")},
+}
+_ONLY_FOR_SPEED = ("hidden_sizes", "minibatch_size", "buffer_size")
+_CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
+_ALWAYS: frozenset[Value] = _CONTEXT | {"timesteps", "calls", "updates", "progress", "start_values"}
+_LAST_STEP: frozenset[Value] = frozenset({"observations", "rewards", "dones"})
+PROFILE = Profile(
+    name="PPO",
+    hooks={
+        Hook.SETUP: _CONTEXT,
+        Hook.TRAINING_START: _ALWAYS | {"rollout_steps", "batch"},
+        Hook.ROLLOUT_START: _ALWAYS | {"iteration", "rollout_steps", "batch"},
+        Hook.EPISODE_START: _ALWAYS | {"env"},
+        Hook.STEP: _ALWAYS
+        | _LAST_STEP
+        | {"actions", "truncations", "final_observations", "iteration", "parent", "score"},
+        Hook.EPISODE_END: _ALWAYS | {"env", "episode_length", "episode_return"},
+        Hook.ROLLOUT_END: _ALWAYS | _LAST_STEP | {"rollout_steps", "batch"},
+        Hook.TRAIN_STEP: _ALWAYS | {"group", "batch"},
+        Hook.TRAIN_END: _ALWAYS | {"group", "step_losses", "summary"},
+        Hook.EVALUATION_END: _ALWAYS | {"rollouts"},
+        Hook.STATE_SAVE: _ALWAYS,
+        Hook.STATE_LOAD: _CONTEXT | {"state"},
+        Hook.TRAINING_END: _ALWAYS,
+    },
+    features=frozenset(Feature)
+    - {Feature.WARMUP, Feature.FRAME_SKIP, Feature.EVALUATION_FRAME_SKIP, Feature.OPTIONS}
+    - {Feature.ARRAY_BOOLEANS},  # the suite adds it for each Python target
+    dialect=Dialect(checkpoints=Cadence(checked="iteration")),
+    limits=Limits(max_groups=2),
+    own_terms=("policy_loss", "value_loss", "entropy_loss"),
+)
+
+
+def _mean_step_reward(evaluation: rl_reference.Evaluation) -> float:
+    return evaluation.metrics["reward"]
+
+
+class ProbeCallback(rl_reference.Callback):
+    """Reports each hook to a probe."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.running: Any = None
+        self.score_of: Callable[[rl_reference.Evaluation], float] = _mean_step_reward
+
+    def values(self, hook: Hook) -> dict[str, Any]:
+        """What a callback can see without the hook's arguments."""
+        seen, last = self.locals, getattr(self.parent, "last", None)
+        step_values = hook in (Hook.STEP, Hook.ROLLOUT_END, Hook.TRAINING_START, Hook.ROLLOUT_START)
+        return {
+            **{name: seen.get(key) for name, key in _LOCALS.items() if step_values or name == "progress"},
+            "timesteps": self.num_timesteps,
+            "calls": self.n_calls,
+            "updates": seen.get("num_updates"),
+            "start_values": {"budget": seen["budget"]} if "budget" in seen else None,
+            "parent": self.parent,
+            "score": last and self.score_of(last),
+            "has_trainer": self.trainer is self.running,
+            "has_env": self.env is self.running.env,
+            "has_logger": self.logger is self.running.logger,
+        }
+
+    def hear(self, hook: Hook, **arguments: Any) -> Any:
+        """Report a hook with its arguments."""
+        return self.probe.hear(hook, **{**self.values(hook), **arguments})
+
+    def on_setup(self) -> None:
+        self.hear(Hook.SETUP)
+
+    def on_training_start(self) -> None:
+        self.hear(Hook.TRAINING_START, batch=self.locals.get("batch"))
+
+    def on_rollout_start(self) -> None:
+        self.hear(Hook.ROLLOUT_START, batch=self.locals.get("batch"))
+
+    def on_episode_start(self, env: int) -> None:
+        self.hear(Hook.EPISODE_START, env=env)
+
+    def on_step(self) -> object:
+        vote = self.hear(Hook.STEP)
+        return super().on_step() if vote is None else vote
+
+    def on_episode_end(self, env: int, episode_return: float, length: int) -> None:
+        self.hear(Hook.EPISODE_END, env=env, episode_return=episode_return, episode_length=length)
+
+    def on_rollout_end(self, batch: Mapping[str, Any]) -> None:
+        self.hear(Hook.ROLLOUT_END, batch=batch)
+
+    def on_train_step(self, group: str, minibatch: Any) -> Any:
+        terms = self.hear(Hook.TRAIN_STEP, group=group, batch=minibatch["observations"])
+        return super().on_train_step(group, minibatch) if terms is None else terms
+
+    def on_train_end(self, group: str, steps: list[dict[str, float]], summary: dict[str, float]) -> None:
+        self.hear(Hook.TRAIN_END, group=group, step_losses=steps, summary=summary)
+
+    def on_evaluation_end(self, evaluation: rl_reference.Evaluation) -> None:
+        episodes = (episode for played in evaluation.rollouts.values() for episode in played)
+        self.hear(Hook.EVALUATION_END, rollouts=[episode.rewards for episode in episodes])
+
+    def on_state_save(self) -> Any:
+        return self.hear(Hook.STATE_SAVE)
+
+    def on_state_load(self, state: Any) -> None:
+        self.hear(Hook.STATE_LOAD, state=state)
+
+    def on_training_end(self) -> None:
+        self.hear(Hook.TRAINING_END)
+
+
+class _Logbook(rl_reference.Callback):
+    """Stands where a user's logger would, and passes each evaluation's results on."""
+
+    def __init__(self, rig: Rig, score: str) -> None:
+        self._rig, self._score = rig, score
+
+    def on_evaluation_end(self, evaluation: rl_reference.Evaluation) -> None:
+        values = dict(evaluation.metrics)
+        values["score"] = values.pop("reward")
+        if self._score == "episode_return":
+            values["score"] = evaluation.mean_return
+            values |= {f"score.{group}": fmean(returns) for group, returns in evaluation.returns.items()}
+        self._rig.note_report(values, evaluation.timestep)
+
+
+class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
+    """Drives `rl_reference.PPO`, `DQN`, or a subclass of one. The class attributes name the parts to use."""
+
+    callback_class: ClassVar[type[ProbeCallback]] = ProbeCallback
+    every_n_class: ClassVar[type[rl_reference.EveryNTimesteps]] = rl_reference.EveryNTimesteps
+    recorder_class: ClassVar[type[rl_reference.Recorder]] = rl_reference.Recorder
+    checkpointer_class: ClassVar[type[rl_reference.Checkpointer]] = rl_reference.Checkpointer
+    autoreset_mode: ClassVar[AutoresetMode] = AutoresetMode.SAME_STEP
+
+    def __init__(self, trainer_class: type[rl_reference.Trainer]) -> None:
+        self.trainer_class = trainer_class
+        self._is_dqn = issubclass(trainer_class, rl_reference.DQN)
+        self.learner_class = trainer_class.learner_class
+        self.processor_class = QueuedProcessor if self._is_dqn else EventProcessor
+        self._made: list[ProbeCallback] = []
+        self._logbooks: list[_Logbook] = []
+        self.profile = replace(PROFILE, name=trainer_class.__name__)
+        if self._is_dqn:
+            # The library has two kinds of score and of delivery. This variant has the other ones judged.
+            self.profile = replace(
+                self.profile,
+                features=PROFILE.features | {Feature.WARMUP, Feature.EVALUATION_FRAME_SKIP},
+                dialect=replace(PROFILE.dialect, score="mean_step_reward", delivery="queued"),
+                own_terms=("td_loss",),
+            )
+
+    def wrap(self, probe: Probe) -> ProbeCallback:
+        self._made.append(callback := self.callback_class(probe))
+        if self.profile.dialect.score == "episode_return":
+            callback.score_of = lambda evaluation: evaluation.mean_return
+        return callback
+
+    def wrap_list(self, children: list[Any]) -> Any:
+        return children
+
+    def wrap_terms(self, terms: dict[str, Any]) -> Any:
+        return terms if self._is_dqn else UserDict(terms)  # any mapping is allowed
+
+    def every_n(self, rig: Rig, node: EveryNNode, child: Any) -> Any:
+        return self.every_n_class(node.period, child)
+
+    def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> Any:
+        self._logbooks.append(_Logbook(rig, self.profile.dialect.score))
+        amount: dict[str, Any] = {node.unit: node.amount}
+        return self.recorder_class(
+            rig.evaluation_env(continuous=not self._is_dqn),
+            node.period,
+            **amount,
+            frame_skip=node.frame_skip,
+            log_keys=["reward", *(key.key for key in node.log_keys)],
+            out_keys={key.key: key.out_key for key in node.log_keys if key.out_key},
+            success_key="solved",
+            recording=SimpleNamespace(dump=rig.note_dump) if node.suffix else None,
+            suffix=node.suffix,
+            after_evaluation=after,
+            on_new_best=on_best,
+        )
+
+    def stopper(self, rig: Rig, node: StopperNode) -> Any:
+        if node.rule == "episodes":
+            return rl_reference.StopAfterEpisodes(node.count * rig.scenario.envs)
+        if node.rule == "threshold":
+            return rl_reference.StopOnRewardThreshold(node.threshold)
+        return rl_reference.StopOnNoImprovement(node.count)
+
+    def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
+        rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
+        return self.checkpointer_class(rig.folder, node.period, keep=1)
+
+    def settings(self, rig: Rig) -> dict[str, Any]:
+        """The trainer's arguments."""
+        scenario = rig.scenario
+        return {
+            "groups": scenario.group_names,
+            "rollout_length": scenario.rollout,
+            "updates_per_round": scenario.updates,
+            "seed": scenario.seed,
+            "hidden_sizes": (4,),
+            "minibatch_size": 4,
+            "max_grad_norm": None,
+            **({"warmup_steps": scenario.warmup, "buffer_size": 256} if self._is_dqn else {}),
+        }
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> rl_reference.Trainer:
+        made, self._made = self._made, []
+        callbacks += self._logbooks
+        self._logbooks = []
+        env = SyncVectorEnv(rig.env_makers(continuous=not self._is_dqn), autoreset_mode=self.autoreset_mode)
+        trainer, _ = construct(partial(self.trainer_class, env), self.settings(rig), _ONLY_FOR_SPEED)
+        for callback in made:
+            callback.running = trainer
+        policies = list(trainer.policies.values())
+        weights = [parameter for policy in policies for parameter in policy.parameters()]
+        rig.watch_weights(lambda: weights)
+        rig.watch_mode(lambda: all(policy.training for policy in policies))
+        for group, learner in trainer.learners.items():
+            rig.watch_optimizer(learner.optimizer, group)
+        return trainer
+
+    def load(self, rig: Rig, callbacks: list[Any], path: Path) -> rl_reference.Trainer:
+        trainer = self.build(rig, callbacks)
+        trainer.load(path)
+        return trainer
+
+    def train(self, trainer: rl_reference.Trainer, callbacks: list[Any], run: Run) -> None:
+        # As users do, leave out what has its default.
+        arguments: dict[str, Any] = {"callbacks": callbacks, "restart": run.mode == "restart"}
+        trainer.learn(run.budget, **{name: value for name, value in arguments.items() if value})
+
+
+def adapt(cls: type) -> Adapter | None:
+    """The adapter for a subclass of the reference's PPO or DQN."""
+    return ReferenceAdapter(cls) if issubclass(cls, rl_reference.PPO | rl_reference.DQN) else None
+
+
+def variants() -> list[Adapter]:
+    """PPO and DQN."""
+    return [ReferenceAdapter(rl_reference.PPO), ReferenceAdapter(rl_reference.DQN)]

@@ -1,0 +1,88 @@
+"""A Stable-Baselines3 callback that reports to a probe, and what it can see in each hook."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from rl_conformance.harness.probe import Probe
+from rl_conformance.profile import Hook, Value
+
+CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
+COUNTERS: frozenset[Value] = CONTEXT | {"timesteps", "calls", "start_values"}
+FROM_PARENT: frozenset[Value] = frozenset({"parent", "score"})
+_LAST_STEP: frozenset[Value] = frozenset({"observations", "rewards", "dones"})
+
+
+def offered_values(off_policy: bool) -> dict[Hook, frozenset[Value]]:
+    """The hooks of the on-policy or the off-policy loop."""
+    step: frozenset[Value] = FROM_PARENT | {"actions", "truncations", "final_observations", "progress"}
+    return {
+        Hook.SETUP: CONTEXT,
+        Hook.TRAINING_START: COUNTERS,
+        Hook.ROLLOUT_START: COUNTERS,
+        Hook.STEP: COUNTERS | _LAST_STEP | step | (set() if off_policy else {"iteration"}),
+        Hook.ROLLOUT_END: COUNTERS | _LAST_STEP | {"rollout_steps", "memory" if off_policy else "batch"},
+        Hook.TRAINING_END: COUNTERS,
+    }
+
+
+class ProbeCallback(BaseCallback):
+    """Reads only what a user's callback would: its own attributes and `locals`."""
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__()
+        self.probe = probe
+        self.running: Any = None
+
+    def _hear(self, hook: Hook, **more: Any) -> Any:
+        seen, infos = self.locals, self.locals.get("infos")
+        at_start = {"total_timesteps": seen.get("total_timesteps"), "globals": self.globals.get("__name__")}
+        return self.probe.hear(
+            hook,
+            timesteps=self.num_timesteps,
+            calls=self.n_calls,
+            parent=self.parent,
+            score=getattr(self.parent, "last_mean_reward", None),
+            iteration=seen.get("iteration"),
+            observations=seen.get("new_obs"),
+            actions=seen.get("actions"),
+            rewards=seen.get("rewards"),
+            dones=seen.get("dones"),
+            truncations=infos and [info.get("TimeLimit.truncated", False) for info in infos],
+            final_observations=infos and [info.get("terminal_observation") for info in infos],
+            start_values=None if None in at_start.values() else at_start,
+            has_trainer=self.model is self.running,
+            has_env=self.training_env is self.running.env,
+            has_logger=self.logger is self.running.logger,
+            **more,
+        )
+
+    def _init_callback(self) -> None:
+        self._hear(Hook.SETUP)
+
+    def _on_training_start(self) -> None:
+        self._hear(Hook.TRAINING_START)
+
+    def _on_rollout_start(self) -> None:
+        self._hear(Hook.ROLLOUT_START)
+
+    def _on_step(self) -> Any:
+        # Private by its name, but what schedules are given, and so what callbacks read.
+        return self._hear(Hook.STEP, progress=1 - self.model._current_progress_remaining)
+
+    def _on_rollout_end(self) -> None:
+        stored: dict[str, Any] = {}
+        if (rollout := self.locals.get("rollout_buffer")) is not None:
+            stored["batch"] = rollout.observations[: rollout.pos]
+        elif (replay := self.locals.get("replay_buffer")) is not None:
+            size, observations = replay.size(), replay.observations
+            following = (
+                np.roll(observations, -1, 0) if replay.optimize_memory_usage else replay.next_observations
+            )
+            stored["memory"] = {"observations": observations[:size], "next_observations": following[:size]}
+        steps = self.locals.get("num_collected_steps", self.locals.get("n_steps"))
+        self._hear(Hook.ROLLOUT_END, rollout_steps=steps, **stored)
+
+    def _on_training_end(self) -> None:
+        self._hear(Hook.TRAINING_END)

@@ -1,0 +1,1 @@
+"""Writes a failure as a standalone script for a bug report."""

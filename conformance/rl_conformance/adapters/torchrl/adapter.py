@@ -1,0 +1,230 @@
+"""The adapter for TorchRL's `Trainer`, its recorder hook, and the trainers that build on it.
+
+This module also imports under the older TorchRL that BenchMARL needs, where discovery asks it about classes.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchrl
+from packaging.version import Version
+from torchrl import collectors, trainers
+from torchrl.envs import ExplorationType, Transform, TransformedEnv
+
+from rl_conformance.adapters.torchrl.algorithms import ALGORITHMS
+from rl_conformance.adapters.torchrl.env import ScalarLogger, TensorEnv, require_version
+from rl_conformance.adapters.torchrl.hook import HOOKS, ProbeHook
+from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile
+from rl_conformance.scenario.loop import Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode
+
+_VERSION = Version(torchrl.__version__).release
+_OLDEST = "0.13"  # the first with the setup and shutdown stages, and with request_stop
+_REWARD = ("next", "reward")
+DIALECT = Dialect(
+    counters="exclude",
+    autoreset="after_hook",  # a batch holds an episode's last observation, not the reset's
+    frame_skip="counted",
+    stop_channel="flag",
+    stop_hook="rollout_end",
+    stop_latency="end_of_iteration",
+    equal_keys="chain",
+    score="mean_step_reward",
+    evaluation=Cadence(unit="batches", rule="modulo", checked="iteration", first="from_zero"),
+    checkpoints=Cadence(rule="beyond_last", checked="iteration", at_end=True),
+)
+_TRAINING = "options frame_skip weights updates gradients seeded loss_terms checkpoints load optimizer_state"
+_RECORDER = "evaluation evaluation_frames evaluation_frame_skip score policy_mode log_keys recording"
+# Before 0.15 the recorder cannot be asked for a number of episodes.
+FEATURES = frozenset(map(Feature, _TRAINING.split() + (_RECORDER.split() if _VERSION >= (0, 15) else [])))
+
+
+class _Recording(Transform):
+    """Stands where a `VideoRecorder` would."""
+
+    def __init__(self, note_dump: Callable[[str | None], None]) -> None:
+        super().__init__()
+        self._note_dump = note_dump
+
+    def dump(self, suffix: str | None = None, **_: Any) -> None:
+        self._note_dump(suffix)
+
+
+class TorchRLAdapter(Adapter):
+    """Drives `torchrl.trainers.Trainer`, or a subclass of it.
+
+    A scenario's `options` are two epochs for each batch, minibatches for the on-policy trainers, and the
+    defaults of the recorder's exploration and of the loss's value estimator.
+
+    Args:
+        trainer_class: The class.
+        stepper: Whether it trains through an `OptimizationStepper`, and so has no `process_loss` stage.
+        **arguments: More arguments for its constructor. They replace ours of the same name.
+    """
+
+    recorder_class: type[trainers.LogValidationReward] = trainers.LogValidationReward
+
+    def __init__(self, trainer_class: type[Any], *, stepper: bool = False, **arguments: Any) -> None:
+        require_version(torchrl, _OLDEST)
+        self.trainer_class = trainer_class
+        self._arguments = arguments
+        self._base = next(
+            cls for cls in trainer_class.__mro__ if cls.__module__.startswith("torchrl.")
+        ).__name__
+        self._algorithm = ALGORITHMS.get(self._base, ALGORITHMS["Trainer"])
+        hooks, features = dict(HOOKS), FEATURES | (set() if self._algorithm.on_policy else {Feature.WARMUP})
+        if stepper or self._algorithm.stepper or "optimization_stepper" in arguments:
+            del hooks[Hook.TRAIN_STEP]
+            hooks[Hook.TRAIN_END] -= {"step_losses"}
+            features -= {Feature.LOSS_TERMS, Feature.GRADIENTS}
+        self.profile = Profile(
+            name=trainer_class.__name__,
+            hooks=hooks,
+            features=features,
+            dialect=DIALECT,
+            # Advantages are normalised over the batch, which needs two of them.
+            limits=Limits(min_rollout=2 if self._algorithm.on_policy else 1),
+            own_terms=self._algorithm.own_terms,
+            origins=(Origin(framework="torchrl", version=torchrl.__version__, variant=self._base),),
+        )
+
+    def wrap(self, probe: Probe) -> ProbeHook:
+        return ProbeHook(probe)
+
+    def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> EvaluationNode:
+        """The recorder needs the policy, so the node keeps its place among the hooks until `build`."""
+        return node
+
+    def checkpoint(self, rig: Rig, node: CheckpointNode) -> None:
+        rig.watch_checkpoints(lambda: rig.folder.glob("checkpoint-*"))
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> trainers.Trainer:
+        if self._base not in ALGORITHMS:
+            raise TargetError(
+                f"{self.profile.name} builds on TorchRL's {self._base}. We have a policy and a loss only for "
+                f"{', '.join(ALGORITHMS)}.",
+                "give it an adapter: docs/writing-an-adapter.md.",
+            )
+        scenario, continuous = rig.scenario, self._algorithm.continuous
+        torch.manual_seed(scenario.seed)
+        env = TensorEnv([make() for make in rig.env_makers(continuous=continuous)], continuous=continuous)
+        policy, arguments = self._algorithm.parts(scenario, env.action_spec_unbatched)
+        loss = arguments["loss_module"]
+        if not (scenario.options or self._algorithm.on_policy):
+            loss.make_value_estimator()
+        weights = [weight for weight in loss.parameters() if weight.requires_grad]
+        optimizer = arguments.get("optimizer") or torch.optim.Adam(weights)
+        # The collector has no end of its own, so that it is the trainer that keeps to the budget.
+        collector = collectors.Collector(
+            env, policy, frames_per_batch=scenario.envs * scenario.rollout, init_random_frames=scenario.warmup
+        )
+        settings = {**_settings(rig), "collector": collector, "optimizer": optimizer}
+        trainer = self.trainer_class(**settings | arguments | self._arguments)
+        if trainer.optimization_stepper is not None and Hook.TRAIN_STEP in self.profile.hooks:
+            raise TargetError(
+                f"{self.profile.name} has an OptimizationStepper, and so no process_loss stage.",
+                f"say so in an adapter file: `adapter = TorchRLAdapter({self.profile.name}, stepper=True)`, "
+                "with TorchRLAdapter from rl_conformance.adapters.torchrl.",
+            )
+        for hook in callbacks:
+            (self._recorder(rig, hook, policy) if isinstance(hook, EvaluationNode) else hook).register(
+                trainer
+            )
+        rig.watch_weights(lambda: weights)
+        rig.watch_optimizer(optimizer)
+        if scenario.evaluation:
+            rig.watch_mode(lambda: policy.training)
+        return trainer
+
+    def load(self, rig: Rig, callbacks: list[Any], path: Path) -> trainers.Trainer:
+        trainer = self.build(rig, callbacks)
+        trainer.load_from_file(path)
+        return trainer
+
+    def train(self, trainer: trainers.Trainer, callbacks: list[Any], run: Run) -> None:
+        trainer.total_frames = trainer.collected_frames + run.budget
+        trainer.train()
+
+    def close(self, trainer: trainers.Trainer) -> None:
+        trainer.shutdown()
+
+    def _recorder(self, rig: Rig, node: EvaluationNode, policy: Any) -> trainers.LogValidationReward:
+        continuous = self._algorithm.continuous
+        env = TensorEnv(
+            [rig.evaluation_env(continuous=continuous)],
+            continuous=continuous,
+            info_keys=[key.key for key in node.log_keys],
+        )
+        names: dict[Any, str] = {_REWARD: "score"}
+        names |= {("next", key.key): key.out_key or key.key for key in node.log_keys}
+        # Its docs promise this very default.
+        exploration = {} if rig.scenario.options else {"exploration_type": ExplorationType.DETERMINISTIC}
+        return self.recorder_class(
+            record_interval=node.period,
+            record_episodes=node.amount if node.unit == "episodes" else None,
+            record_frames=node.amount if node.unit == "frames" else None,
+            frame_skip=node.frame_skip,
+            policy_exploration=policy,
+            environment=TransformedEnv(env, _Recording(rig.note_dump)),
+            log_keys=list(names),
+            out_keys=names,
+            suffix=node.suffix,
+            **exploration,
+        )
+
+
+def _settings(rig: Rig) -> dict[str, Any]:
+    """The arguments that each kind of trainer takes.
+
+    Their names never depend on the scenario, so a subclass that refuses one does so in the smoke scenario.
+    """
+    scenario = rig.scenario
+    log_keys = scenario.evaluation.log_keys if scenario.evaluation else ()
+    reported = {"score", *(key.out_key or key.key for key in log_keys)}
+
+    def receive(name: str, value: Any, step: int | None) -> None:
+        if name in reported:
+            rig.note_report({name: float(value)}, step)
+
+    return {
+        "total_frames": rig.run.budget,
+        "frame_skip": scenario.frame_skip,
+        "optim_steps_per_batch": scenario.updates,
+        "logger": ScalarLogger(receive),
+        "log_interval": 0,
+        "progress_bar": False,
+        "seed": scenario.seed,
+        "save_trainer_interval": scenario.checkpoint.period if scenario.checkpoint else 0,
+        **_destination(rig.folder if scenario.checkpoint else None),
+    }
+
+
+def _destination(folder: Path | None) -> dict[str, Any]:
+    """The arguments that keep the newest checkpoint in this folder, or that save none."""
+    if _VERSION < (0, 14):
+        return {"save_trainer_file": folder and folder / "checkpoint-last.pt"}
+    from torchrl.checkpoint import Checkpoint, CheckpointRotation
+
+    return {
+        "checkpoint": folder and Checkpoint(),
+        "checkpoint_rotation": folder and CheckpointRotation(folder, keep_last=1),
+    }
+
+
+def adapt(cls: type) -> Adapter | None:
+    """The adapter for a subclass of `Trainer`."""
+    return TorchRLAdapter(cls) if issubclass(cls, trainers.Trainer) else None
+
+
+def variants() -> list[Adapter]:
+    """The plain trainer, an on-policy one and an off-policy one. All the others run in the same loop."""
+    require_version(torchrl, _OLDEST)
+    from torchrl.trainers.algorithms import DQNTrainer, PPOTrainer
+
+    return [TorchRLAdapter(cls) for cls in (trainers.Trainer, PPOTrainer, DQNTrainer)]

@@ -1,1 +1,0 @@
-"""What callbacks cost: `--rl-bench`."""

@@ -1,1 +1,0 @@
-"""The benchmarks of the bundled adapters. They run in the target's process."""

@@ -1,0 +1,1 @@
+"""Helpers that read a trace for the contracts. No rule is registered here."""

@@ -1,0 +1,77 @@
+"""Comparing the per-env values in a hook with the step that the witness saw."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.base import Check, expect, same
+from rl_conformance.profile import Hook, Value
+from rl_conformance.trace.loop import EnvStep, Heard
+from rl_conformance.trace.runs import RunRecord
+from rl_conformance.trace.view import Stamp
+
+T = TypeVar("T")
+STEP_VALUES: tuple[Value, ...] = ("observations", "rewards", "dones")
+
+
+def entry(values: Sequence[T] | None, index: int) -> T | None:
+    """One env's value, or None if the callback saw none."""
+    return values[index] if values and index < len(values) else None
+
+
+def entries(case: LoopCase, run: RunRecord, event: Heard) -> list[tuple[int, EnvStep]]:
+    """The transitions that a hook is about, each with its place in the per-env values."""
+    per_transition = case.dialect.step_unit == "transition"
+    return [
+        (0 if per_transition else step.env, step)
+        for step in run.reported_by(event)
+        if step.index < event.index
+    ]
+
+
+def shown_observation(case: LoopCase, step: EnvStep) -> Stamp:
+    """The observation that a hook should show for a step, given when the dialect resets."""
+    if step.done and case.dialect.autoreset == "before_hook":
+        return case.resets.get(step.index, step.after._replace(episode=step.after.episode + 1))
+    return step.after
+
+
+def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: bool) -> Iterator[Check]:
+    """Each offered value is that of the latest step: entry by entry, or in any order."""
+    steps = entries(case, run, event)
+    for value in STEP_VALUES if steps else ():
+        if not case.offers(event, value):
+            continue
+        values = getattr(event.view, value)
+        seen: list[Any] = [entry(values, index) for index, _ in steps]
+        wanted = [_wanted(case, event, step, value) for _, step in steps]
+        # A truncated step's reward may hold a bootstrap value, so any number will do there.
+        loose = [value == "rewards" and step.truncated for _, step in steps]
+        if in_order:
+            holds = all(
+                free or same(ours, right) for ours, right, free in zip(seen, wanted, loose, strict=True)
+            )
+        else:
+            holds = None not in seen and _contains(
+                seen, [w for w, free in zip(wanted, loose, strict=True) if not free]
+            )
+        yield Check(event, None) if holds else expect(event, value, seen=values and seen, wanted=wanted)
+
+
+def _wanted(case: LoopCase, event: Heard, step: EnvStep, value: Value) -> object:
+    if value != "observations":
+        return step.reward if value == "rewards" else step.done
+    # The dialect speaks of the step hook. By a later one, a reset that follows it may show.
+    later = event.hook is not Hook.STEP or event.probe not in case.listeners
+    if later and (reset := case.resets.get(step.index)) in (event.view.observations or ()):
+        return reset
+    return shown_observation(case, step)
+
+
+def _contains(seen: list[Any], wanted: list[Any]) -> bool:
+    left = list(seen)
+    for right in wanted:
+        if (index := next((n for n, ours in enumerate(left) if same(ours, right)), None)) is None:
+            return False
+        del left[index]
+    return True

@@ -1,0 +1,43 @@
+"""A profile as the Python that declares it."""
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import asdict
+
+from rl_conformance.core.serialization import Record
+from rl_conformance.profile import Feature, Hook, Profile
+
+WIDTH = 100
+
+
+def literal(value: object) -> str:
+    """A choice of the dialect. A record shows only the fields that differ from their defaults."""
+    if isinstance(value, Record):
+        return f"{type(value).__name__}({', '.join(_arguments(value))})"
+    return json.dumps(value) if isinstance(value, str) else repr(value)
+
+
+def declaration(profile: Profile) -> Iterator[str]:
+    """The arguments `hooks`, `features` and `dialect`, line by line."""
+    yield "    hooks={"
+    for hook in (hook for hook in Hook if hook in profile.hooks):
+        yield from _set(f"Hook.{hook.name}: ", map(literal, sorted(profile.hooks[hook])), indent=8)
+    yield "    },"
+    yield from _set("features=", (f"Feature.{f.name}" for f in Feature if f in profile.features), indent=4)
+    yield from _wrapped(f"dialect={literal(profile.dialect)},", indent=4)
+
+
+def _arguments(record: Record) -> Iterator[str]:
+    defaults = asdict(type(record)())
+    return (f"{name}={literal(value)}" for name, value in asdict(record).items() if value != defaults[name])
+
+
+def _set(label: str, members: Iterable[str], indent: int) -> list[str]:
+    listed = ", ".join(members)
+    return _wrapped(f"{label}{{{listed}}}," if listed else f"{label}set(),", indent)
+
+
+def _wrapped(text: str, indent: int) -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * (indent + 4))

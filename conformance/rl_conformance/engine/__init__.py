@@ -1,0 +1,1 @@
+"""From scenarios to verdicts. Nothing here knows of pytest."""

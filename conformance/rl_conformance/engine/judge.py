@@ -1,0 +1,240 @@
+"""From a variant's tallies to its verdicts. Nothing here knows of pytest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.base import Case, Contract
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.serialization import to_json
+from rl_conformance.engine.counts import Tally, Traces, Violation, survey
+from rl_conformance.engine.message import explain
+from rl_conformance.engine.target import Target
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import Depth, pool
+from rl_conformance.generation.shrink import shrink
+from rl_conformance.known_failures.entries import Entry, Excuse, bundled_excuses
+from rl_conformance.profile import Profile
+from rl_conformance.results.node_ids import replay_command, subject
+from rl_conformance.results.verdicts import Evidence, Result, Status
+from rl_conformance.scenario import Scenario, saved
+from rl_conformance.trace import timeline
+
+if TYPE_CHECKING:
+    from rl_conformance.harness.debugging import Stop
+
+_SHRINK_TRIES = 80
+_RUNAWAY_TRIES = 8  # each of them runs up to the event ceiling
+_EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Which scenarios to run.
+
+    Attributes:
+        depth: How many.
+        seed: For the generated ones.
+        replay: One scenario to run instead.
+        replay_options: What else a failure's replay command needs to give the same verdict.
+    """
+
+    depth: Depth = "standard"
+    seed: int = 0
+    replay: Scenario | None = None
+    replay_options: tuple[str, ...] = ()
+
+
+class NotJudged(Exception):
+    """A contract has no verdict, because of another's. The message says why."""
+
+
+class Judge:
+    """Gives the verdicts on one variant. The first one asked for runs all scenarios of its kind."""
+
+    def __init__(
+        self,
+        target: Target,
+        profile: Profile,
+        settings: Settings,
+        excuses: Sequence[Excuse] = (),
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        self.traces = Traces(target, profile)
+        self._target, self._profile, self._settings, self._progress = target, profile, settings, progress
+        self._listed = excuses
+        known = [*excuses, *bundled_excuses(profile)]
+        self._tallies = {
+            contract.id: Tally(contract, [excuse for excuse in known if excuse.entry.contract == contract.id])
+            for contract in CONTRACTS.values()
+            if not contract.lacking(profile)
+        }
+        self._surveyed: set[type[Case]] = set()
+        self._broken: set[type[Case]] = set()
+
+    def verdict(self, contract: Contract) -> Result:
+        """The result for one contract. Raises `NotJudged` where another result explains why there is none."""
+        if lacking := contract.lacking(self._profile):
+            return self._result(contract, "unsupported", f"needs {' and '.join(lacking)}")
+        tally = self._tallies[contract.id]
+        try:
+            self._survey(contract.case)
+            self._try_listed_cases(tally)
+        except TargetError as error:
+            self._broken.add(contract.case)
+            return self._result(contract, "error", f"{self._subject}\n{error}")
+        except Exception:  # a bug of ours must not make each other contract look unexercised
+            self._broken.add(contract.case)
+            raise
+        if None in tally.smallest:
+            return self._violated(tally, None)
+        if contract.case in self._broken:
+            raise NotJudged("not judged, because of this variant's error")
+        if tally.smallest:
+            # A bundled entry is the one to show: it is the one that fails a strict run.
+            excuses = [excuse for excuse in tally.excuses if excuse in tally.smallest]
+            return self._violated(tally, next((excuse for excuse in excuses if excuse.origin), excuses[0]))
+        if not tally.exercised:
+            return self._unexercised(contract)
+        return self._held(tally)
+
+    def idle_entries(self, contract: Contract) -> list[Entry]:
+        """After the contract's verdict: the user's entries for it that have excused nothing."""
+        if self._settings.replay or contract.case in self._broken:
+            return []
+        used = self._tallies[contract.id].smallest if contract.id in self._tallies else {}
+        return [e.entry for e in self._listed if e.entry.contract == contract.id and e not in used]
+
+    def problems(self, contract: Contract) -> set[str]:
+        """After the contract's verdict: the text of each violation that nothing excuses."""
+        return self._tallies[contract.id].problems
+
+    def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
+        """Replay a violation of an in-process target, and call `stop` at the offending event."""
+        scenario = saved.from_json(to_json(evidence.scenario))
+        self._target.stop_at(self._profile, scenario, evidence.marked - 1, stop)
+
+    def _try_listed_cases(self, tally: Tally) -> None:
+        """A failure that another depth or seed has found must not look fixed."""
+        if self._settings.replay or tally.contract.case in self._broken:
+            return
+        for excuse in tally.excuses:
+            if excuse not in tally.smallest and self._fits(excuse.scenario, tally.contract.case):
+                assert excuse.scenario is not None
+                tally.add(self.traces.case(tally.contract.case, excuse.scenario))
+
+    def _fits(self, scenario: Scenario | None, case: type[Case]) -> bool:
+        return isinstance(scenario, case.kind) and scenario.obstacle(self._profile) is None
+
+    def _survey(self, case: type[Case]) -> None:
+        if case in self._surveyed:
+            return
+        self._surveyed.add(case)
+        kind, settings = KINDS[case.kind], self._settings
+        if settings.replay is None:
+            scenarios = pool(kind, self._profile, settings.depth, settings.seed)
+        elif self._fits(settings.replay, case):
+            scenarios = [settings.replay]
+        else:
+            return
+        tallies = [tally for tally in self._tallies.values() if tally.contract.case is case]
+        survey(self.traces, kind, scenarios, tallies, self._progress)
+
+    def _held(self, tally: Tally) -> Result:
+        if tally.excuses and self._settings.replay is None and (origin := tally.excuses[0].origin):
+            note = f"passes, though it is a known failure of {origin.framework} {origin.variant}"
+            return self._result(tally.contract, "passed", note)
+        return self._result(tally.contract, "passed", "")
+
+    def _unexercised(self, contract: Contract) -> Result:
+        if replay := self._settings.replay:
+            obstacle = replay.obstacle(self._profile)
+            raise NotJudged(
+                f"the replayed scenario {f'cannot run: {obstacle}' if obstacle else 'does not exercise it'}"
+            )
+        for other in self._tallies.values():
+            violated = any(not (excuse and excuse.origin) for excuse in other.smallest)
+            if violated and other.contract.case is contract.case and other.contract.level == "MUST":
+                raise NotJudged(f"not exercised while {other.contract.id} is violated")
+        error = TargetError(
+            f"No scenario exercised {contract.id}, though the profile declares "
+            f"{' and '.join(need.name for need in contract.needs)}.",
+            "have the adapter report that, or take it out of the profile.",
+        )
+        return self._result(contract, "error", f"{self._subject}\n{error}")
+
+    def _violated(self, tally: Tally, excuse: Excuse | None) -> Result:
+        contract = tally.contract
+        violation, remarks = tally.smallest[excuse], []
+        if contract.case not in self._broken:
+            try:
+                violation, recurred = self._confirmed(tally, excuse, violation)
+                remarks += [] if recurred else ["It did not happen again in a second run of this case."]
+            except TargetError as error:
+                if excuse or contract.level != "MUST":  # a verdict that passes must not hide it
+                    return self._result(contract, "error", f"{self._subject}\n{error}")
+                remarks.append(f"While the case was being made smaller: {error.cause}")
+        evidence = self._evidence(contract, violation)
+        known: dict[str, Any] = {}
+        if excuse:
+            origin = excuse.origin
+            owner = f" of {origin.framework} {origin.version} ({origin.variant})" if origin else ""
+            remarks.append(f"Known failure{owner}: {excuse.entry.reason}")
+            known = {"known_by": "bundled" if origin else "user", "reason": excuse.entry.reason}
+        status: Status = "known" if excuse else "failed" if contract.level == "MUST" else "advice"
+        message = explain(contract, self._subject, evidence, remarks)
+        return self._result(contract, status, message, evidence=evidence, **known)
+
+    def _confirmed(self, tally: Tally, excuse: Excuse | None, violation: Violation) -> tuple[Violation, bool]:
+        """The violation, shrunk unless it is known, and whether it shows again when its case is run anew."""
+
+        def attempt(scenario: Scenario, *, locate: bool = False) -> Violation | None:
+            return tally.violations(self.traces.case(tally.contract.case, scenario, locate=locate)).get(
+                excuse
+            )
+
+        scenario = violation.scenario
+        if excuse is None and self._settings.replay is None:
+            tries = _RUNAWAY_TRIES if len(violation.trace) >= scenario.event_ceiling() else _SHRINK_TRIES
+            scenario = shrink(scenario, self._profile, lambda smaller: attempt(smaller) is not None, tries)
+            violation = attempt(scenario) or violation
+        again = attempt(scenario, locate=True)
+        return again or violation, again is not None
+
+    def _evidence(self, contract: Contract, violation: Violation) -> Evidence:
+        event, scenario = violation.check.event, violation.scenario
+        around = violation.trace[max(0, event.index - _EVENTS_BEFORE) : event.index + 1 + _EVENTS_AFTER]
+        earlier_sites = (e.site for e in reversed(violation.trace[: event.index + 1]) if e.site)
+        return Evidence(
+            case=scenario.describe(),
+            scenario=saved.to_saved(scenario),
+            problem=violation.check.problem or "",
+            timeline=timeline.rows(around),
+            marked=event.index + 1,
+            site=next(earlier_sites, None),
+            replay=replay_command(
+                self._target.name,
+                self._profile.name,
+                contract.id,
+                saved.to_token(scenario),
+                self._settings.replay_options,
+            ),
+        )
+
+    @property
+    def _subject(self) -> str:
+        return subject(self._target.info, self._profile.name)
+
+    def _result(self, contract: Contract, status: Status, message: str, **more: Any) -> Result:
+        tally = self._tallies.get(contract.id)
+        return Result(
+            target=self._target.name,
+            variant=self._profile.name,
+            contract=contract.id,
+            level=contract.level,
+            status=status,
+            exercised=tally.exercised if tally else 0,
+            message=message,
+            **more,
+        )

@@ -1,0 +1,190 @@
+"""A target as the runner sees it: profiles, and a trace for each scenario, wherever it runs."""
+
+import os
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Protocol
+
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.profile import Profile, contradiction
+from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
+from rl_conformance.protocol.remote import Remote
+from rl_conformance.results.line_coverage import FileReach, read_reach
+from rl_conformance.results.node_ids import label
+from rl_conformance.results.verdicts import TargetInfo
+from rl_conformance.scenario import Scenario
+from rl_conformance.trace import Trace, timeline
+from rl_conformance.witness import Witness
+
+if TYPE_CHECKING:
+    from rl_conformance.harness.debugging import Stop
+
+_LAST_EVENTS = 4
+# The networks are tiny, so more threads only cost time; and nothing that we start may report home.
+_QUIET = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",
+    "WANDB_MODE": "disabled",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to reach targets.
+
+    Attributes:
+        folders: Where to look for a target. Relative paths start from the first.
+        timeout: Seconds for one scenario.
+        in_process: Whether a Python target runs in this process.
+        cover: Whether the worker measures which of the target's lines run.
+    """
+
+    folders: Sequence[str]
+    timeout: float = 30.0
+    in_process: bool = False
+    cover: bool = False
+
+
+class Backend(Protocol):
+    """Where a target runs."""
+
+    def start(self) -> Hello:
+        """Load the target."""
+
+    def play(self, request: Play, witness: Witness) -> None:
+        """Have one scenario played before the witness."""
+
+    def measure(self, request: Measure) -> Measured:
+        """Have one round of a benchmark run."""
+
+    def output(self) -> str:
+        """The end of what the target printed in the last scenario."""
+
+    def close(self) -> None:
+        """Let the target go."""
+
+
+class Target:
+    """A started target. Close it to end its process and remove its files."""
+
+    def __init__(self, name: str, launch: Launch) -> None:
+        self.name = name
+        self._scratch = TemporaryDirectory(prefix="rl-conformance-", ignore_cleanup_errors=True)
+        self.backend: Backend | None = None
+        try:
+            self.backend = _backend(name, launch, self._scratch.name)
+            self.hello = _checked(self.backend.start())
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def info(self) -> TargetInfo:
+        """What reports say of it."""
+        hello = self.hello
+        return TargetInfo(
+            target=self.name,
+            name=hello.name,
+            version=hello.version,
+            found=hello.found,
+            variants=hello.variants,
+        )
+
+    def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> Trace:
+        """Run a scenario. With `locate`, events name the framework's line, which takes longer."""
+        assert self.backend is not None
+        witness = Witness(scenario, profile)
+        request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=locate)
+        try:
+            self.backend.play(request, witness)
+            return witness.finish()
+        except TargetError as error:
+            last = timeline.lines(timeline.rows(witness.events[-_LAST_EVENTS:]))
+            evidence = [f"Case: {scenario.describe()}.", *last, error.evidence]
+            raise TargetError(error.cause, error.fix, "\n".join(filter(None, evidence))) from None
+
+    def measure(self, request: Measure) -> Measured:
+        """Have one round of a benchmark run. A target that does not measure itself is not asked."""
+        assert self.backend is not None
+        return self.backend.measure(request) if self.hello.measures else Measured()
+
+    def output(self) -> str:
+        """The end of what the target printed in the last scenario."""
+        return self.backend.output() if self.backend else ""
+
+    def stop_at(self, profile: Profile, scenario: Scenario, index: int, stop: "Stop") -> None:
+        """Run a scenario of an in-process target, and call `stop` at this event."""
+        from rl_conformance.harness.in_process import InProcess
+
+        assert isinstance(self.backend, InProcess)
+        request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=False)
+        self.backend.stop_at(request, index, stop)
+
+    def reach(self) -> list[FileReach]:
+        """What `Launch.cover` has measured so far."""
+        return list(read_reach(Path(self._scratch.name)))
+
+    def close(self) -> None:
+        """End the target's process and remove its files."""
+        try:
+            if self.backend:
+                self.backend.close()
+        finally:
+            self._scratch.cleanup()
+
+
+def _backend(name: str, launch: Launch, scratch: str) -> Backend:
+    if name.startswith("exec:"):
+        return Remote(
+            _split_command(name.removeprefix("exec:")), launch.folders[0], _QUIET | os.environ, launch.timeout
+        )
+    name = os.path.expanduser(name)  # no shell does that after `--option=`
+    if launch.in_process:
+        from rl_conformance.harness.in_process import InProcess  # imports NumPy and Gymnasium
+
+        return InProcess(name, launch.folders)
+    env = _QUIET | os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
+    if "PYTHONPATH" in env:  # the worker starts in its scratch folder
+        env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, env["PYTHONPATH"].split(os.pathsep)))
+    env |= {
+        key: os.path.abspath(env[key]) for key in ("COVERAGE_PROCESS_START", "COVERAGE_FILE") if env.get(key)
+    }
+    mode = "cover" if launch.cover else "plain"
+    argv = [sys.executable, "-m", "rl_conformance.harness.worker", mode, name, *launch.folders]
+    return Remote(argv, scratch, env, launch.timeout, "while it was being imported")
+
+
+def _split_command(command: str) -> list[str]:
+    fix = 'write it as --rl-conformance="exec:COMMAND ARGUMENTS".'
+    try:
+        argv = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise TargetError(f"The command after exec: cannot be read: {error}.", fix) from None
+    if not argv:
+        raise TargetError("There is no command after exec:.", fix)
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in argv]
+
+
+def _checked(hello: Hello) -> Hello:
+    if not hello.variants:
+        raise TargetError("The target has no variants.", "give it at least one profile.")
+    for name, count in Counter(label(profile.name) for profile in hello.variants).items():
+        if count > 1:
+            raise TargetError(f"Two variants are called {one_line(name)}.", "give each profile its own name.")
+    for profile in hello.variants:
+        if reason := contradiction(profile):
+            raise TargetError(
+                f"The profile {one_line(profile.name)} cannot hold: {reason}.", "correct the profile."
+            )
+    return hello

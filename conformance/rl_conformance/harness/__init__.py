@@ -1,0 +1,1 @@
+"""All that runs in a Python target's process."""

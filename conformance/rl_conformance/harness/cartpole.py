@@ -1,0 +1,76 @@
+"""An adapter's trainer on CartPole, with no witness, so that benchmarks can time real training."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar, cast
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.rig import Rig
+from rl_conformance.scenario.loop import LoopScenario, Run
+
+_STEPS_PER_UPDATE = 8
+
+
+class CartPole(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """CartPole-v1 in the place of a witness's env. Any action above 0 pushes to the right.
+
+    Attributes:
+        steps_made: Over all instances, since frameworks copy their envs.
+    """
+
+    steps_made: ClassVar[int] = 0
+
+    def __init__(self, continuous: bool) -> None:
+        super().__init__(gymnasium.make("CartPole-v1", disable_env_checker=True))
+        self._continuous = continuous
+        if continuous:
+            self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,), np.float32)
+
+    def copy(self) -> CartPole:
+        """Another one."""
+        return CartPole(self._continuous)
+
+    def step(self, action: Any) -> Any:
+        CartPole.steps_made += 1
+        return self.env.step(int(np.asarray(action).item() > 0))
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Both actions are allowed. Algorithms that mask actions ask for this."""
+        return np.ones(2, np.bool_)
+
+
+class _UnwatchedRig:
+    """Offers what a `Rig` does."""
+
+    def __init__(self, steps: int, folder: Path) -> None:
+        self.run = Run(budget=steps)
+        self.scenario = LoopScenario(rollout=steps, updates=-(-steps // _STEPS_PER_UPDATE), runs=(self.run,))
+        self.folder = folder
+
+    def env(self, index: int = 0, *, continuous: bool = False) -> CartPole:
+        return CartPole(continuous)
+
+    evaluation_env = env
+
+    def env_makers(self, *, continuous: bool = False) -> list[Callable[[], CartPole]]:
+        return [CartPole(continuous).copy]
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        if not name.startswith(("watch_", "note_")):
+            raise AttributeError(f"A rig has no attribute {name!r}.")
+        return lambda *arguments, **keywords: None
+
+
+@contextmanager
+def trainer(adapter: Adapter, callbacks: list[Any], steps: int = 2) -> Iterator[Any]:
+    """The adapter's trainer for one rollout of so many steps. Its files last until the block ends."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield adapter.build(cast(Rig, _UnwatchedRig(steps, Path(folder))), callbacks)

@@ -1,0 +1,35 @@
+"""Playing a scenario of any kind."""
+
+import traceback
+from contextlib import closing
+
+from rl_conformance.core.errors import SuiteError, TargetError
+from rl_conformance.core.escaping import block
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.channel import Link
+from rl_conformance.harness.drivers.learner import LearnerPlayer
+from rl_conformance.harness.drivers.loop import LoopPlayer
+from rl_conformance.harness.drivers.metrics import EventsPlayer
+from rl_conformance.harness.notices import Notices
+from rl_conformance.harness.source_lines import Locator
+from rl_conformance.scenario import Scenario
+from rl_conformance.scenario.learner import LearnerScenario
+from rl_conformance.scenario.loop import LoopScenario
+
+
+def play(adapter: Adapter, scenario: Scenario, link: Link, scratch: str, *, locate: bool) -> None:
+    """Make the scenario's calls through the adapter. With `locate`, events name the framework's line."""
+    try:
+        if isinstance(scenario, LoopScenario):
+            LoopPlayer(adapter, scenario, link, scratch, locate).play()
+            return
+        with closing(Notices(link, Locator(adapter) if locate else None)) as notices:
+            if isinstance(scenario, LearnerScenario):
+                LearnerPlayer(adapter, scenario, notices).play()
+            else:
+                EventsPlayer(adapter, scenario, notices).play()
+    except SuiteError:
+        raise
+    except Exception as error:
+        evidence = block("".join(traceback.format_exception(error, limit=-3)[1:]))
+        raise TargetError("The adapter raised outside a run.", "correct it there.", evidence) from None

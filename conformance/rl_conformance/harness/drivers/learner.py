@@ -1,0 +1,188 @@
+"""Playing a learner scenario through an adapter, and the probe that the learner's stages report to."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rl_conformance.core.errors import SuiteError
+from rl_conformance.core.serialization import Real
+from rl_conformance.harness.channel import ScriptedError
+from rl_conformance.harness.notices import Notices
+from rl_conformance.scenario.learner import SETTINGS, Call, LearnerScenario, Reset, Setting, setting_value
+from rl_conformance.trace.learner import Entered, Left, PostProcessing, SetUp, Trained, Training
+
+if TYPE_CHECKING:
+    from rl_conformance.harness.adapter import Adapter
+
+_MARK = "rl_conformance_mark_"
+
+
+class LearnerProbe:
+    """Call these from a subclass of the learner. Each is handed the stage's own method, and calls it."""
+
+    def __init__(self, adapter: Adapter, notices: Notices) -> None:
+        self._adapter, self._notices = adapter, notices
+        self._policies: dict[int, Any] = {}
+        self._step, self._script = 0, Call()
+        self._elsewhere = False
+        self._learner: Any = None
+        self._raised: Exception | None = None
+        self._items: list[Any] = []
+
+    def setup(self, learner: Any, own: Callable[[], Any]) -> Any:
+        """The learner's setup."""
+        if self._notices.locator:
+            self._notices.locator.trainer = learner
+        state = self._state(learner)
+        self._notices.send(SetUp, policy=state["policy"], settings=state["settings"])
+        return own()
+
+    def post_process(self, own: Callable[[Any, Any], Any], batch: Any, agent_filter: Any) -> Any:
+        """The learner's post-processing. It returns a new batch, so that training on the old one shows."""
+        self._notices.send(PostProcessing, agents=_names(agent_filter))
+        self._fail_in("post_process")
+        processed = batch if self._elsewhere else own(batch, agent_filter)
+        if not hasattr(processed, "items"):
+            return processed
+        rows = next((len(column) for column in _columns(processed) if column.shape), 0)
+        return type(processed)({**dict(processed.items()), f"{_MARK}{self._step}": np.zeros(rows)})
+
+    def train(self, own: Callable[[Any], Any], batch: Any) -> Any:
+        """The learner's training."""
+        names = [str(name) for name, _ in batch.items()] if hasattr(batch, "items") else []
+        places = {str(c.device) if hasattr(c, "detach") else "no tensor" for c in _columns(batch)}
+        self._notices.send(
+            Training,
+            marks=[int(name.removeprefix(_MARK)) for name in names if name.startswith(_MARK)],
+            devices=sorted(places),
+            policy_device=str(self._adapter.learner_state(self._learner).policy.device),
+        )
+        self._fail_in("train")
+        feedback = {"loss": 0.0} if self._elsewhere else own(batch)
+        item = feedback if not isinstance(feedback, list) else feedback[0] if feedback else {"loss": 0.0}
+        shapes = {"own": feedback, "item": item, "list": [item, copy.copy(item)], "empty": []}
+        feedback = shapes[self._script.feedback]
+        self._items = list(feedback) if isinstance(feedback, list) else [feedback]
+        self._notices.note(Trained(items=len(feedback) if isinstance(feedback, list) else None))
+        return feedback
+
+    def _fail_in(self, stage: str) -> None:
+        if self._script.fails == stage:
+            self._raised = ScriptedError(f"the scenario makes {stage} raise")
+            raise self._raised
+
+    def _state(self, learner: Any) -> dict[str, Any]:
+        counter, policy, config = self._adapter.learner_state(learner)
+        known = (step for step, made in self._policies.items() if made is policy)
+        keys = self._adapter.learner_keys
+        return {
+            "counter": counter,
+            "policy": None if policy is None else next(known, -1),
+            "settings": {name: Real(config[keys[name]]) for name in SETTINGS if keys[name] in config},
+        }
+
+
+class LearnerPlayer(LearnerProbe):
+    """Builds the learner, and takes the scenario's steps."""
+
+    def __init__(self, adapter: Adapter, scenario: LearnerScenario, notices: Notices) -> None:
+        super().__init__(adapter, notices)
+        self._scenario = scenario
+        self._policy: int | None = None
+        self._mappings: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+    def play(self) -> None:
+        """Take each step, up to one that raises what the scenario did not ask for."""
+        for number, step in enumerate((None, *self._scenario.steps)):
+            self._step, self._items = number, []
+            self._script = step if isinstance(step, Call) else Call()
+            action = self._build() if step is None else self._prepare(step)
+            outcome, result = "returned", None
+            try:
+                result = action()
+            except SuiteError:
+                raise
+            except Exception as error:
+                if error is not self._raised:
+                    self._notices.note(Left(outcome="raised", **self._notices.blame(error)))
+                    return
+                outcome = "propagated"
+            if step is None:
+                self._learner = result
+            feedback = self._entries(result) if isinstance(step, Call) and isinstance(result, list) else None
+            state = self._state(self._learner)
+            self._notices.send(Left, outcome=outcome, feedback=feedback, changed=self._changed(), **state)
+
+    def _build(self) -> Callable[[], Any]:
+        policy, config = self._arguments("build", self._scenario.policy, SETTINGS)
+        return lambda: self._adapter.build_learner(self, policy, config)
+
+    def _prepare(self, step: Call | Reset) -> Callable[[], Any]:
+        adapter, learner = self._adapter, self._learner
+        if isinstance(step, Reset):
+            policy, config = self._arguments("reset", step.policy, step.settings)
+            return lambda: adapter.reset_learner(learner, policy, config)
+        agents, batch = list(adapter.learner_agents[: step.agents]) or None, adapter.make_batch()
+        self._notices.note(Entered(method="call", agents=_names(agents)))
+        return lambda: adapter.call_learner(learner, batch, agents)
+
+    def _arguments(self, method: Any, choice: str, names: Sequence[Setting]) -> tuple[Any, Any]:
+        """Announce a build or a reset, and return its policy and its settings."""
+        adapter, step = self._adapter, self._step
+        if choice in ("new", "elsewhere"):
+            self._policy, self._elsewhere = step, choice == "elsewhere"
+            self._policies[step] = adapter.make_policy("meta" if self._elsewhere else "cpu")
+        given = None if choice == "none" else self._policy
+        settings = {name: setting_value(name, step) for name in names}
+        config = copy.deepcopy(dict(adapter.learner_config)) if method == "build" else {}
+        config |= {adapter.learner_keys[name]: value for name, value in settings.items()}
+        self._mappings[step] = (config, dict(config))
+        reals: dict[str, Real] = {name: Real(value) for name, value in settings.items()}
+        self._notices.note(Entered(method=method, policy=given, settings=reals))
+        return None if given is None else self._policies[given], config or None
+
+    def _changed(self) -> list[int]:
+        changed = [
+            step
+            for step, (now, then) in self._mappings.items()
+            if now.keys() != then.keys() or not all(_equal(now[key], then[key]) for key in then)
+        ]
+        self._mappings = {step: (now, dict(now)) for step, (now, _) in self._mappings.items()}
+        return changed
+
+    def _entries(self, feedback: list[Any]) -> list[int]:
+        """Which of training's items each entry is. Of items that are alike, the one in its place."""
+        entries = []
+        for place, entry in enumerate(feedback, 1):
+            exact = [n for n, item in enumerate(self._items, 1) if entry is item]
+            alike = exact or [n for n, item in enumerate(self._items, 1) if _holds(entry, item)]
+            entries.append(place if place in alike else next(iter(alike), 0))
+        return entries
+
+
+def _holds(entry: Any, item: Any) -> bool:
+    """Whether an entry is an item, or a mapping that adds to it."""
+    if isinstance(entry, Mapping) and isinstance(item, Mapping):
+        return all(key in entry for key in item)
+    return _equal(entry, item)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    return one is other or (isinstance(one, int | float | str) and type(other) is type(one) and one == other)
+
+
+def _names(agents: Any) -> tuple[str, ...] | None:
+    return None if agents is None else tuple(map(str, agents))
+
+
+def _columns(batch: Any) -> Iterator[Any]:
+    """The tensors and numeric arrays in a batch, which may nest."""
+    if hasattr(batch, "items"):
+        for _, column in batch.items():
+            yield from _columns(column)
+    elif hasattr(batch, "detach") or (isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf"):
+        yield batch

@@ -1,0 +1,158 @@
+"""Playing a loop scenario through an adapter."""
+
+import shutil
+import sys
+import threading
+import time
+import traceback
+from typing import Any
+
+from msgspec.structs import replace
+
+from rl_conformance.core.errors import SuiteError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.harness import handles
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.channel import Halted, Link
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig, Stage
+from rl_conformance.harness.source_lines import Locator, is_ours, short_path
+from rl_conformance.harness.terms import TermMaker
+from rl_conformance.profile import Hook
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.nodes import (
+    CheckpointNode,
+    EvaluationNode,
+    EveryNNode,
+    ListNode,
+    Node,
+    ProbeNode,
+    StopperNode,
+)
+from rl_conformance.trace.loop import RunEnd, RunStart
+
+_LINGER_SECONDS = 0.1
+
+
+class LoopPlayer:
+    """Builds the callbacks and the trainer, and makes the scenario's runs."""
+
+    def __init__(
+        self, adapter: Adapter, scenario: LoopScenario, link: Link, scratch: str, locate: bool
+    ) -> None:
+        self._adapter, self._link = adapter, link
+        self._stage = Stage(
+            link, scratch, Locator(adapter) if locate else None, TermMaker(adapter.wrap_terms)
+        )
+        self._rig = Rig(scenario, self._stage)
+        self._trainer: Any = None
+        self._callbacks: list[Any] = []
+
+    def play(self) -> None:
+        """Play each run. After an exception, only a run that loads a checkpoint is still played."""
+        threads = set(threading.enumerate())
+        try:
+            outcome = "returned"
+            for run in self._rig.scenario.runs:
+                if outcome != "returned" and (outcome, run.mode) != ("propagated", "load"):
+                    break
+                outcome = self._play_run(run)
+            # A hook from a thread that outlives the run is a finding, so give it a moment to come.
+            deadline = time.monotonic() + _LINGER_SECONDS
+            for thread in set(threading.enumerate()) - threads:
+                if thread.is_alive():
+                    thread.join(max(0.0, deadline - time.monotonic()))
+        finally:
+            with self._stage.lock:
+                handles.release(self._stage.key)
+            self._close()
+            if "folder" in vars(self._stage):
+                shutil.rmtree(self._stage.folder, ignore_errors=True)
+
+    def _play_run(self, run: Run) -> str:
+        stage = self._stage
+        self._rig.run, stage.raised = run, None
+        self._send(RunStart())
+        try:
+            end = self._train(run)
+        except Halted:
+            end = RunEnd(outcome="halted")
+        except SuiteError:
+            raise
+        except Exception as error:
+            end = RunEnd(outcome="propagated") if error is stage.raised else self._raised(error)
+        if stage.fault:
+            raise stage.fault
+        with stage.lock:
+            stage.watch.look(at_weights=True)
+            weights = stage.watch.weights_digest() if stage.watch.active else None
+            stage.watch.active = False
+            for reread in stage.terms.reread():
+                self._link.note(reread)
+            self._link.note(replace(end, weights=weights))
+        return end.outcome
+
+    def _train(self, run: Run) -> RunEnd:
+        if run.mode in ("fresh", "load"):
+            self._close()
+            natives = [self._native(node) for node in self._rig.scenario.callbacks]
+            self._callbacks = [native for native in natives if native is not None]
+            if run.mode == "fresh":
+                self._trainer = self._adapter.build(self._rig, self._callbacks)
+            elif path := self._stage.watch.newest_checkpoint():
+                self._trainer = self._adapter.load(self._rig, self._callbacks, path)
+            else:
+                return RunEnd(outcome="no_checkpoint")
+            if self._stage.locator:
+                self._stage.locator.trainer = self._trainer
+        self._send(self._stage.watch.begin())
+        given = [callback for index, callback in enumerate(self._callbacks) if index != run.without]
+        self._adapter.train(self._trainer, self._callbacks if run.without is None else given, run)
+        return RunEnd(outcome="returned")
+
+    def _native(self, node: Node | None, *, child: bool = False) -> Any:
+        adapter, rig = self._adapter, self._rig
+        match node:
+            case None:
+                return None
+            case ProbeNode():
+                stop_hook = Hook.STEP if child else Hook(adapter.profile.dialect.stop_hook)
+                native = adapter.wrap(Probe(self._stage.key, node, stop_hook))
+                if self._stage.locator:
+                    self._stage.locator.glue.append(native)
+                return native
+            case ListNode():
+                natives = [self._native(entry, child=child) for entry in node.children]
+                return adapter.wrap_list([native for native in natives if native is not None])
+            case CheckpointNode():
+                return adapter.checkpoint(rig, node)
+            case StopperNode():
+                return adapter.stopper(rig, node)
+            case EveryNNode():
+                native = adapter.every_n(rig, node, self._native(node.child, child=True))
+            case EvaluationNode():
+                on_best, after = self._native(node.on_best, child=True), self._native(node.after, child=True)
+                native = adapter.evaluation(rig, node, on_best, after)
+        self._stage.trigger_names.append((native, node.name))
+        if self._stage.locator:
+            self._stage.locator.triggers.append(native)
+        return native
+
+    def _raised(self, error: Exception) -> RunEnd:
+        if self._stage.locator:
+            lines = "".join(traceback.format_exception(error)).split("\n")
+            print(*map(one_line, lines), sep="\n", file=sys.stderr)  # evidence, for a smoke scenario
+        frames = traceback.extract_tb(error.__traceback__)
+        origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
+        site = f"{short_path(origin.filename)}:{origin.lineno}"
+        text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
+        return RunEnd(outcome="raised", error=text, site=site)
+
+    def _send(self, event: Any) -> None:
+        with self._stage.lock:
+            self._link.note(event)
+
+    def _close(self) -> None:
+        trainer, self._trainer = self._trainer, None
+        if trainer is not None:
+            self._adapter.close(trainer)

@@ -1,0 +1,82 @@
+"""The worker's half of `--rl-cov`: which lines ran, and which functions were on the way to a probe."""
+
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import CodeType
+
+import coverage
+
+from rl_conformance.core.files import write_text
+from rl_conformance.core.serialization import to_json
+from rl_conformance.harness.channel import Link
+from rl_conformance.harness.source_lines import short_path
+from rl_conformance.protocol.messages import Hello
+from rl_conformance.results.line_coverage import LINES_FILE, SOURCES_FILE, Source
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import AnyAnswer, AnyCall, HookCall
+
+_NEVER_THE_TARGET = ("rl_conformance", "torch", "numpy", "gymnasium", "tensordict")
+
+
+class Recorder:
+    """A link that looks at the stack as messages pass. It saves after each scenario."""
+
+    def __init__(self, link: Link, hello: Hello, folder: str) -> None:
+        self._link, self._hello, self._folder = link, hello, Path(folder)
+        self._callers: dict[CodeType, str] = {}  # each with its module's name
+        self._described = -1
+        others = (getattr(sys.modules.get(name), "__path__", ()) for name in _NEVER_THE_TARGET)
+        self._coverage = coverage.Coverage(
+            data_file=self._folder / LINES_FILE,
+            config_file=False,
+            omit=[os.path.join(path, "*") for paths in others for path in paths],
+        )
+        self._coverage.set_option("run:disable_warnings", ["no-data-collected"])
+        self._coverage.load()  # of a former worker
+
+    def answer(self, call: AnyCall) -> AnyAnswer:
+        """Pass a call on."""
+        if isinstance(call, HookCall):
+            self._look()
+        return self._link.answer(call)
+
+    def note(self, notice: Event) -> None:
+        """Pass an event on."""
+        self._look()
+        self._link.note(notice)
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Measure one scenario. Meanwhile coverage.py pauses any other measurement of this process."""
+        self._coverage.start()
+        try:
+            yield
+        finally:
+            self._coverage.stop()
+        self._coverage.save()
+        if self._described < len(self._callers):
+            self._described = len(self._callers)
+            write_text(self._folder / SOURCES_FILE, to_json(list(self._sources())).decode())
+
+    def _look(self) -> None:
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:
+            self._callers[frame.f_code] = frame.f_globals.get("__name__", "")
+
+    def _sources(self) -> Iterator[Source]:
+        """The modules of the target's own package; failing that, of the frameworks that it builds on."""
+        callers = dict(self._callers)
+        name = self._hello.name.partition(".")[0]
+        packages = {name, *(module.partition(".")[0] for module in callers.values())} & set(sys.modules)
+        packages -= {"__main__", *_NEVER_THE_TARGET, *sys.stdlib_module_names}
+        bases = {origin.framework for profile in self._hello.variants for origin in profile.origins}
+        packages = packages - (bases - {name}) or packages
+        for module_name, module in list(sys.modules.items()):
+            path = module_name.partition(".")[0] in packages and getattr(module, "__file__", None)
+            if path and path.endswith(".py"):
+                lines = {code.co_firstlineno for code, home in callers.items() if home == module_name}
+                yield Source(path=os.path.realpath(path), name=short_path(path), callers=frozenset(lines))

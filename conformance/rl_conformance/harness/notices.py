@@ -1,0 +1,66 @@
+"""Sending the notices of a scenario that needs no answers, from any thread."""
+
+import threading
+import traceback
+from typing import Any
+
+import msgspec
+
+from rl_conformance.core.errors import SuiteError, TargetError
+from rl_conformance.core.serialization import from_plain, to_plain
+from rl_conformance.harness.channel import Link
+from rl_conformance.harness.source_lines import Locator, short_path
+from rl_conformance.trace.base import Event
+
+
+class Notices:
+    """The line to the witness for one scenario."""
+
+    def __init__(self, link: Link, locator: Locator | None) -> None:
+        self.locator = locator
+        self._link: Link | None = link
+        self._lock = threading.Lock()
+        self._fault: SuiteError | None = None
+
+    def note(self, notice: Event) -> None:
+        """Send an event of the stand-in's own."""
+        with self._lock:
+            try:
+                if self._link is not None:
+                    self._link.note(notice)
+            except SuiteError as error:
+                self._fault = self._fault or error
+                raise
+
+    def send(self, kind: type[Event], **values: Any) -> None:
+        """Send an event that the framework caused, with values that the adapter gave."""
+        site = self.locator.locate().site if self.locator else None
+        plain = {
+            name: value.item() if hasattr(value, "item") else value  # NumPy's and torch's scalars
+            for name, value in values.items()
+        }
+        try:
+            notice = from_plain(to_plain(kind(site=site, **plain)), kind)
+        except (msgspec.ValidationError, TypeError, UnicodeError) as error:
+            fault = TargetError(
+                f"The adapter passed a probe something that cannot be read: {error}.",
+                "pass it in the form that docs/adapting-learners-and-events.md gives.",
+            )
+            self._fault = self._fault or fault
+            raise fault from None
+        self.note(notice)
+
+    def close(self) -> None:
+        """Drop whatever comes later, and raise any fault of ours that the framework has swallowed."""
+        with self._lock:
+            self._link = None
+        if self._fault:
+            raise self._fault
+
+    def blame(self, error: Exception) -> dict[str, Any]:
+        """The `error` and `site` of the event for an exception that the scenario did not ask for."""
+        if self.locator:
+            traceback.print_exception(error)  # evidence, should this be the smoke scenario
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
+        return {"error": text, "site": f"{short_path(origin.filename)}:{origin.lineno}"}

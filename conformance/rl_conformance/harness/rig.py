@@ -1,0 +1,165 @@
+"""The rig: what an adapter builds its trainer from, for one scenario."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from rl_conformance.core.errors import SuiteError
+from rl_conformance.core.serialization import Real
+from rl_conformance.harness import handles
+from rl_conformance.harness.channel import Halted, Link, ScriptedError
+from rl_conformance.harness.env import WitnessEnv
+from rl_conformance.harness.source_lines import Locator
+from rl_conformance.harness.terms import TermMaker
+from rl_conformance.harness.watch import Watch
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import AnyCall, EnvAnswer, Halt, HookAnswer, HookCall, Raise
+from rl_conformance.trace.loop import Dumped, Reported, Update
+
+
+class Rig:
+    """Hands out the witness's envs, and lets the witness see what no hook shows.
+
+    Attributes:
+        scenario: The settings to build the trainer with.
+        run: The run that is about to begin, or under way.
+    """
+
+    def __init__(self, scenario: LoopScenario, stage: Stage) -> None:
+        self.scenario = scenario
+        self.run: Run = scenario.runs[0]
+        self._stage = stage
+
+    @property
+    def folder(self) -> Path:
+        """An empty folder of this scenario's own, removed afterwards."""
+        return self._stage.folder
+
+    def env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
+        """A new Gymnasium env: training env number `index`, from 0 to `scenario.envs - 1`."""
+        return WitnessEnv(self._stage.key, "training", index, continuous)
+
+    def env_makers(self, *, continuous: bool = False) -> list[Callable[[], Any]]:
+        """A function that makes each training env, as vector envs take them."""
+        return [self.env(index, continuous=continuous).copy for index in range(self.scenario.envs)]
+
+    def evaluation_env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
+        """A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode."""
+        return WitnessEnv(self._stage.key, "evaluation", index, continuous)
+
+    def watch_weights(self, weights: Callable[[], Iterable[Any]]) -> None:
+        """Say how to get the tensors or arrays that updates change. For `Feature.WEIGHTS`."""
+        self._stage.watch.weights = weights
+
+    def watch_optimizer(self, optimizer: Any, group: str | None = None) -> None:
+        """Say which torch optimizer makes one step in each update of a group.
+
+        For `Feature.UPDATES`, `GRADIENTS` (turn clipping off) and `OPTIMIZER_STATE`.
+        """
+        name = group or self.scenario.group_names[0]
+        parameter = optimizer.param_groups[0]["params"][0]
+        self._stage.watch.optimizers[name] = optimizer
+        self._stage.terms.parameters[name] = parameter
+
+        def before_step(*_: object) -> None:
+            gradient = 0.0 if parameter.grad is None else parameter.grad.mean().item()
+            self._stage.note(Update(group=name, gradient=Real(gradient)))
+
+        optimizer.register_step_pre_hook(before_step)
+
+    def note_update(self, group: str | None = None) -> None:
+        """Call this as an update begins, where there is no torch optimizer. For `Feature.UPDATES`."""
+        self._stage.note(Update(group=group or self.scenario.group_names[0]))
+
+    def watch_mode(self, is_training: Callable[[], bool]) -> None:
+        """Say how to tell whether the policy is in training mode. For `Feature.POLICY_MODE`."""
+        self._stage.watch.is_training = is_training
+
+    def watch_checkpoints(self, paths: Callable[[], Iterable[Path]]) -> None:
+        """Say how to list the checkpoints on disk. For `Feature.CHECKPOINTS`."""
+        self._stage.watch.checkpoints = paths
+
+    def note_report(self, values: Mapping[str, Any], timesteps: int | None = None) -> None:
+        """Pass on what the framework logs of an evaluation. For `Feature.SCORE` and `LOG_KEYS`.
+
+        Call the score over all groups "score", and a group's own, if there is one, "score.GROUP".
+        """
+        numbers = {key: Real(value) for key, value in values.items()}
+        self._stage.note(Reported(values=numbers, timesteps=None if timesteps is None else int(timesteps)))
+
+    def note_dump(self, suffix: str | None) -> None:
+        """Pass on that the framework had the recorder write its output. For `Feature.RECORDING`."""
+        self._stage.note(Dumped(suffix=suffix))
+
+
+class Stage:
+    """The state behind one scenario's handles. Any thread may call it."""
+
+    def __init__(self, link: Link, scratch: str, locator: Locator | None, terms: TermMaker) -> None:
+        self.key = handles.register(self)
+        self.locator = locator
+        self.terms = terms
+        self.watch = Watch(link)
+        self.instances = itertools.count()
+        self.trigger_names: list[tuple[object, str]] = []
+        self.raised: ScriptedError | None = None
+        self.fault: SuiteError | None = None
+        self.lock = threading.RLock()
+        self._link = link
+        self._scratch = scratch
+        self._last: tuple[object, str] = (None, "")
+
+    @cached_property
+    def folder(self) -> Path:
+        """Made when it is first asked for."""
+        return Path(mkdtemp(dir=os.path.abspath(self._scratch)))
+
+    def ask(self, call: AnyCall) -> EnvAnswer | HookAnswer:
+        """Make a call to the witness, and raise where its answer says so."""
+        now = (call.hook, call.probe) if isinstance(call, HookCall) else (call.role, "")
+        with self.lock:
+            self._refuse_if_over()
+            try:
+                # Weights cannot change between the envs of one step, or the callbacks of one hook.
+                same_moment = now[0] == self._last[0] and (now[1] != self._last[1] or not now[1])
+                self.watch.look(at_weights=not same_moment)
+                self._last = now
+                answer = self._link.answer(call)
+            except SuiteError as error:
+                raise self.abandon(error) from None
+        if isinstance(answer, Halt):
+            raise Halted
+        if isinstance(answer, Raise):
+            error_to_raise = ScriptedError("raised on purpose by the conformance suite")
+            self.raised = self.raised or error_to_raise
+            raise error_to_raise
+        return answer
+
+    def note(self, notice: Event) -> None:
+        """Send an event, after any change that came before it."""
+        with self.lock:
+            if handles.find(self.key) is None:
+                return
+            try:
+                self.watch.look(at_weights=not isinstance(notice, Update))
+                self._last = (None, "")
+                self._link.note(notice)
+            except SuiteError as error:
+                raise self.abandon(error) from None
+
+    def abandon(self, error: SuiteError) -> Halted:
+        """Keep an error of the adapter's or the witness's, so that the framework cannot swallow it."""
+        self.fault = self.fault or error
+        return Halted()
+
+    def _refuse_if_over(self) -> None:
+        if self.fault or handles.find(self.key) is None:
+            raise Halted

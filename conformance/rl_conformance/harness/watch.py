@@ -1,0 +1,73 @@
+"""What the witness sees between hooks: weights, the policy's mode and checkpoints on disk."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from rl_conformance.harness.channel import Link
+from rl_conformance.harness.values import array
+from rl_conformance.trace.loop import ModeChanged, Ready, Saved, WeightsChanged
+
+
+class Watch:
+    """Looks before each message, and reports what changed since the one before."""
+
+    def __init__(self, link: Link) -> None:
+        self.weights: Callable[[], Iterable[Any]] | None = None
+        self.is_training: Callable[[], bool] | None = None
+        self.checkpoints: Callable[[], Iterable[Path]] | None = None
+        self.optimizers: dict[str, Any] = {}
+        self.active = False  # only while a trainer trains: half-built ones cannot be read
+        self._link = link
+        self._digest: str | None = None
+        self._mode: bool | None = None
+        self._on_disk: dict[Path, tuple[int, ...]] = {}
+        self._written: list[Path] = []
+
+    def begin(self) -> Ready:
+        """Take the state of a trainer that is about to train."""
+        self._digest = self.weights_digest()
+        self.active = True
+        return Ready(weights=self._digest, optimizer=self._optimizer_digest())
+
+    def look(self, *, at_weights: bool) -> None:
+        """Send an event for each change."""
+        if not self.active:
+            return
+        if at_weights and (digest := self.weights_digest()) and digest != self._digest:
+            self._digest = digest
+            self._link.note(WeightsChanged(digest=digest))
+        if self.is_training and (mode := bool(self.is_training())) != self._mode:
+            self._mode = mode
+            self._link.note(ModeChanged(training=mode))
+        if self.checkpoints:
+            former, self._on_disk = self._on_disk, {path: _fingerprint(path) for path in self.checkpoints()}
+            written = [path for path, fingerprint in self._on_disk.items() if former.get(path) != fingerprint]
+            for path in sorted(written, key=self._on_disk.__getitem__):
+                self._written.append(path)
+                self._link.note(Saved(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
+
+    def newest_checkpoint(self) -> Path | None:
+        """The checkpoint that was written last, if it is still there."""
+        return self._written[-1] if self._written and self._written[-1].exists() else None
+
+    def weights_digest(self) -> str | None:
+        """None if the weights are not watched."""
+        return _digest(self.weights()) if self.weights else None
+
+    def _optimizer_digest(self) -> str | None:
+        if not self.optimizers or not self.checkpoints:
+            return None
+        states = (s for o in self.optimizers.values() for _, s in sorted(o.state_dict()["state"].items()))
+        return _digest(value for state in states for _, value in sorted(state.items()) if value is not None)
+
+
+def _digest(tensors: Iterable[Any]) -> str:
+    data = b"".join(array(tensor).tobytes() for tensor in tensors)
+    return hashlib.blake2b(data, digest_size=6).hexdigest()
+
+
+def _fingerprint(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_mtime_ns, status.st_ino, status.st_size

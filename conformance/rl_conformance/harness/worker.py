@@ -1,0 +1,126 @@
+"""The process in which a Python target runs. Its arguments are `plain|cover TARGET FOLDER...`."""
+
+import contextlib
+import faulthandler
+import gc
+import itertools
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from rl_conformance.core.errors import SuiteError
+from rl_conformance.core.serialization import json_decoder, to_json
+from rl_conformance.harness.discovery import find
+from rl_conformance.harness.drivers.dispatch import play
+from rl_conformance.harness.timing import Stopwatch
+from rl_conformance.protocol.messages import (
+    VERSION,
+    Done,
+    Fault,
+    FromSuite,
+    FromTarget,
+    Hello,
+    Measure,
+    Measured,
+    Play,
+)
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.calls import AnyAnswer, AnyCall
+
+
+class Pipe:
+    """The link to the witness. It takes over stdin and stdout, so the target can print and read freely."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.fdopen(os.dup(1), "wb")
+        self._decode = json_decoder(FromSuite).decode
+        self._ids = itertools.count()
+        os.dup2(2, 1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+
+    def answer(self, call: AnyCall) -> AnyAnswer:
+        """Make a call and wait for its answer. The stage's lock keeps threads apart."""
+        self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
+        body = self.receive()
+        assert not isinstance(body, Play | Measure)
+        return body
+
+    def note(self, notice: Event) -> None:
+        """Send an event. It is flushed, so that a crash leaves the whole trace so far."""
+        self._write(FromTarget(rlc=VERSION, body=notice))  # type: ignore[arg-type]
+
+    def say(self, body: Hello | Done | Measured | Fault) -> None:
+        """Send a message about the conversation."""
+        self._write(FromTarget(rlc=VERSION, body=body))
+
+    def receive(self) -> Play | Measure | AnyAnswer:
+        """The suite's next message. When there is none, the process ends."""
+        if not (line := self._input.readline()):
+            _exit()
+        message: FromSuite = self._decode(line)
+        return message.body
+
+    def _write(self, message: FromTarget) -> None:
+        self._output.write(to_json(message) + b"\n")
+        self._output.flush()
+
+
+def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> None:
+    """Find the target from the first folder, say hello, and play scenarios in the scratch folder."""
+    scratch = os.getcwd()
+    os.chdir(folders[0])
+    hello, adapters = find(target, folders)
+    os.chdir(scratch)
+    if "torch" in sys.modules:
+        # The first optimizer imports this, which takes seconds that no scenario should be timed for.
+        with contextlib.suppress(ImportError):
+            __import__("torch._dynamo")
+    recorder = None
+    if cover:
+        from rl_conformance.harness.line_coverage import Recorder  # imports coverage.py
+
+        recorder = Recorder(pipe, hello, scratch)
+    # What the imports made stays for good; the collector need not walk it after each scenario.
+    gc.freeze()
+    gc.enable()
+    pipe.say(replace(hello, measures=True))
+    stopwatch = Stopwatch(adapters)
+    while isinstance(request := pipe.receive(), Play | Measure):
+        if isinstance(request, Measure):
+            pipe.say(stopwatch.measure(request))
+        else:
+            adapter, link = adapters[request.variant], recorder or pipe
+            with recorder.measuring() if recorder else contextlib.nullcontext():
+                play(adapter, request.scenario, link, request.scratch, locate=request.locate)
+            pipe.say(Done())
+
+
+def _exit() -> None:
+    """Leave at once: taking torch apart costs a second, and a target's threads may never end."""
+    if (coverage := sys.modules.get("coverage")) and (measuring := coverage.Coverage.current()):
+        measuring.save()
+    os._exit(0)
+
+
+def main() -> None:
+    """Run the worker."""
+    gc.disable()
+    pipe = Pipe()
+    faulthandler.enable()
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
+        faulthandler.register(signal.SIGURG)  # also if the target has taken SIGTERM over
+    try:
+        serve(pipe, sys.argv[2], sys.argv[3:], cover=sys.argv[1] == "cover")
+    except SuiteError as error:
+        pipe.say(Fault(cause=error.cause, fix=error.fix, evidence=error.evidence))
+    _exit()
+
+
+if __name__ == "__main__":
+    main()

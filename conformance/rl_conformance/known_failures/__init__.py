@@ -1,0 +1,1 @@
+"""Known failures and capabilities, against which a gate compares each run."""

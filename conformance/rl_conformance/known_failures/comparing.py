@@ -1,0 +1,96 @@
+"""Holding a run against the file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.known_failures.capabilities import Capabilities
+from rl_conformance.known_failures.entries import Excuse
+from rl_conformance.known_failures.reading import UserEntry, nearest, read_blocks
+from rl_conformance.results.node_ids import subject
+from rl_conformance.results.verdicts import Result, TargetInfo
+from rl_conformance.scenario import saved
+
+_UPDATE = "run the whole target with --rl-update-known."
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What the file says. Without a file it is empty, and so excuses nothing and misses nothing."""
+
+    path: Path | None = None
+    entries: Sequence[UserEntry] = ()
+    capabilities: Sequence[Capabilities] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> "Baseline":
+        """Raises `InputError`."""
+        contents = [block.content for block in read_blocks(path)]
+        return cls(
+            path,
+            [content for content in contents if isinstance(content, UserEntry)],
+            [content for content in contents if isinstance(content, Capabilities)],
+        )
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets that it speaks of."""
+        return sorted({entry.target for entry in self.entries} | {row.target for row in self.capabilities})
+
+    def excuses(self, info: TargetInfo, variant: str) -> list[Excuse]:
+        """The entries that apply to a variant."""
+        return [
+            Excuse(entry, scenario=saved.load(entry.replay) if entry.replay else None)
+            for entry in self.entries
+            if entry.target == info.target and entry.applies(variant, info.version)
+        ]
+
+    def outdated(self, info: TargetInfo, result: Result) -> Result:
+        """The error for a result with an entry that excused nothing."""
+        if result.status == "unsupported":
+            change = f"no longer applies: it {result.message}"
+        else:
+            change = "passes now" if result.status == "passed" else "no longer fails as one entry says"
+        error = InputError(
+            f"{result.contract} {change}, but {self.path} lists it as a known failure.",
+            "take the variant out of that entry, or run with --rl-update-known.",
+        )
+        message = f"{subject(info, result.variant)}\n{error}"
+        return replace(result, status="error", message=message, evidence=None, known_by=None, reason="")
+
+    def losses(self, info: TargetInfo) -> Iterator[Result]:
+        """An error for each variant that the file names and that is gone, or that has lost a capability."""
+        profiles = {profile.name: profile for profile in info.variants}
+        rows = {row.variant: row for row in self.capabilities if row.target == info.target}
+        named = [
+            variant
+            for entry in self.entries
+            for variant in entry.variants
+            if entry.target == info.target and entry.applies(variant, info.version)
+        ]
+        for variant in dict.fromkeys([*rows, *named]):
+            if variant not in profiles:
+                error = InputError(
+                    f"There is no such variant, but {self.path} names it.",
+                    f"did you mean {one_line(nearest(variant, profiles))}? If it is gone for good, {_UPDATE}",
+                )
+            elif lost := variant in rows and rows[variant].lost_in(profiles[variant]):
+                error = InputError(
+                    f"It has lost {one_line(', '.join(lost))}, which {self.path} lists.",
+                    f"declare that in its profile again. If it is gone for good, {_UPDATE}",
+                )
+            else:
+                continue
+            message = f"{subject(info, variant)}\n{error}"
+            yield Result(
+                target=info.target,
+                variant=variant,
+                contract="",
+                level="MUST",
+                status="error",
+                message=message,
+            )

@@ -1,0 +1,171 @@
+"""The collectors and items: `rl-conformance::TARGET::VARIANT::family.contract`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.base import Contract
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.engine.judge import Judge, NotJudged
+from rl_conformance.engine.target import Target
+from rl_conformance.known_failures.updating import entry_for
+from rl_conformance.plugin.progress import Progress
+from rl_conformance.plugin.request import Request
+from rl_conformance.plugin.updating import Revision
+from rl_conformance.profile import Profile
+from rl_conformance.results.node_ids import ROOT, label, node_id, subject
+from rl_conformance.results.verdicts import Result, TargetInfo
+
+MARKER = "rl_conformance"
+
+
+def is_selected(node: str, wanted: Sequence[str]) -> bool:
+    """Whether a node is, holds, or lies within one of the node ids that were asked for."""
+    pairs = ((f"{node}::", f"{name.removesuffix('::')}::") for name in wanted)
+    return not wanted or any(ours.startswith(theirs) or theirs.startswith(ours) for ours, theirs in pairs)
+
+
+class SuiteCollector(pytest.Collector):
+    """All targets. It starts them, and `close` ends them."""
+
+    def __init__(self, *, request: Request, **arguments: Any) -> None:
+        super().__init__(name=ROOT, nodeid=ROOT, **arguments)
+        self.request = request
+        self.targets: list[Target] = []
+        self.add_marker(MARKER)
+
+    def collect(self) -> Iterator[pytest.Collector]:
+        for name in self.request.targets:
+            if is_selected(node_id(name), self.request.node_ids):
+                yield TargetCollector.from_parent(
+                    self, name=label(name), nodeid=node_id(name), target=name, suite=self
+                )
+
+    def close(self) -> None:
+        """End each target's process."""
+        while self.targets:
+            self.targets.pop().close()
+
+
+class TargetCollector(pytest.Collector):
+    """The variants of one target, or the one error that says why there are none."""
+
+    def __init__(self, *, target: str, suite: SuiteCollector, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._name, self._suite = target, suite
+
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        request = self._suite.request
+        try:
+            target = Target(self._name, request.launch)
+        except TargetError as error:
+            result = Result(
+                target=self._name, variant="", contract="", level="MUST", status="error", message=str(error)
+            )
+            yield StandingError.from_parent(self, name="start", result=result, info=None)
+            return
+        self._suite.targets.append(target)
+        for loss in () if request.update else request.baseline.losses(target.info):
+            if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
+                yield StandingError.from_parent(
+                    self, name="capabilities", nodeid=node, result=loss, info=target.info
+                )
+        for profile in target.hello.variants:
+            if is_selected(node_id(self._name, profile.name), request.node_ids):
+                yield VariantCollector.from_parent(
+                    self, name=label(profile.name), target=target, profile=profile, request=request
+                )
+
+
+class VariantCollector(pytest.Collector):
+    """The contracts of one variant. They share one judge, and so each scenario's run."""
+
+    def __init__(self, *, target: Target, profile: Profile, request: Request, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.request = request
+        self.target, self.profile, self.info = target, profile, target.info
+        excuses = request.baseline.excuses(self.info, profile.name)
+        progress = Progress(self.config, subject(self.info, profile.name))
+        self.judge = Judge(target, profile, request.settings, excuses, progress)
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for contract in CONTRACTS.values():
+            if is_selected(f"{self.nodeid}::{contract.id}", self.request.node_ids):
+                yield ContractItem.from_parent(self, name=contract.id, contract=contract, variant=self)
+
+    def teardown(self) -> None:
+        self.judge.traces.forget()
+
+
+class VerdictItem(pytest.Item):
+    """An item whose outcome is a result."""
+
+    result: Result | None = None
+    info: TargetInfo | None = None
+    revision: Revision | None = None
+
+    def deliver(self, result: Result, *, strict: bool) -> None:
+        """Turn a result into pytest's outcome."""
+        self.result = result
+        if result.fails(strict=strict):
+            pytest.fail(result.message, pytrace=False)
+        if result.status == "unsupported":
+            pytest.skip(result.message)
+        if result.status != "passed":
+            if self.config.getoption("runxfail", False):
+                pytest.fail(result.message, pytrace=False)
+            pytest.xfail(f"{result.status}: {one_line(result.reason or CONTRACTS[result.contract].rule)}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        # Were this the end of the node id, -v would print that with `::` for each dot.
+        return self.config.rootpath / ROOT, 0, " ".join(self.nodeid.split("::")[1:])
+
+
+class ContractItem(VerdictItem):
+    """One contract for one variant."""
+
+    def __init__(self, *, contract: Contract, variant: VariantCollector, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.contract, self.variant, self.info = contract, variant, variant.info
+        self.add_marker(f"rl_{contract.family}")
+        self.add_marker(f"rl_{contract.level.lower()}")
+
+    def runtest(self) -> None:
+        variant, request = self.variant, self.variant.request
+        revision = Revision(
+            target=variant.target.name, variant=variant.profile.name, contract=self.contract.id
+        )
+        self.revision = revision if request.update else None
+        try:
+            result = variant.judge.verdict(self.contract)
+        except NotJudged as reason:
+            pytest.skip(str(reason))
+        idle, fails = variant.judge.idle_entries(self.contract), result.fails(strict=request.strict)
+        if request.update:
+            new = (
+                entry_for(result, variant.judge.problems(self.contract))
+                if fails and result.evidence
+                else None
+            )
+            self.revision = replace(revision, new=new, idle=tuple(idle))
+            if new:
+                result = replace(result, status="known", known_by="user", reason=new.reason)
+        elif idle and not fails:
+            result = request.baseline.outdated(variant.info, result)
+        self.deliver(result, strict=request.strict)
+
+
+class StandingError(VerdictItem):
+    """A target that could not be started, or a variant that has lost something. No deselection hides it."""
+
+    def __init__(self, *, result: Result, info: TargetInfo | None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._error, self.info = result, info
+
+    def runtest(self) -> None:
+        self.deliver(self._error, strict=False)

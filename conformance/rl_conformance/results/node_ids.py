@@ -1,0 +1,44 @@
+"""Node ids, and the commands that name them."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+
+from rl_conformance.core.escaping import one_line
+from rl_conformance.results.verdicts import TargetInfo
+
+ROOT = "rl-conformance"
+
+
+def plain_target(target: str) -> str:
+    """The target as results and known failures name it: `./adapter.py` is `adapter.py`."""
+    return target.strip().removeprefix("./")
+
+
+def label(name: str) -> str:
+    """A target's or variant's name as a part of a node id, where pytest gives brackets and `::` a meaning."""
+    return re.sub(r":{2,}|^:|:$", "_", one_line(name).replace("[", "(").replace("]", ")"))
+
+
+def node_id(*names: str) -> str:
+    """`rl-conformance::TARGET::VARIANT::CONTRACT`, or the beginning of it."""
+    return "::".join((ROOT, *map(label, names)))
+
+
+def subject(info: TargetInfo, variant: str) -> str:
+    """Such as "mypkg 1.4.0, PPO"."""
+    return one_line(f"{f'{info.name} {info.version}'.strip()}, {variant}")
+
+
+def replay_command(target: str, variant: str, contract: str, token: str, options: Sequence[str] = ()) -> str:
+    """The command that runs one contract on one saved scenario."""
+    words = [
+        "pytest",
+        node_id(target, variant, contract),
+        f"--rl-conformance={target}",
+        *options,
+        f"--rl-replay={token}",
+    ]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

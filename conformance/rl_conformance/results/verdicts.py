@@ -1,0 +1,79 @@
+"""Verdicts as data. They are rendered late, and travel between processes as JSON."""
+
+from typing import Any, Literal
+
+from rl_conformance.contracts.base import Level
+from rl_conformance.core.serialization import Record
+from rl_conformance.profile import Profile
+from rl_conformance.trace.timeline import Row
+
+Status = Literal["passed", "failed", "advice", "known", "unsupported", "error"]
+STATUSES: tuple[Status, ...] = ("passed", "failed", "advice", "known", "unsupported", "error")
+
+
+class Evidence(Record, frozen=True, kw_only=True):
+    """The smallest case in which a contract was violated.
+
+    Attributes:
+        case: The scenario in words.
+        scenario: The scenario in its saved form.
+        problem: What was wrong.
+        timeline: The events around the offending one.
+        marked: The number of the offending event.
+        site: The framework's file and line at that event, if it is known.
+        replay: A command that runs this case alone.
+    """
+
+    case: str
+    scenario: dict[str, Any]
+    problem: str
+    timeline: tuple[Row, ...]
+    marked: int
+    site: str | None
+    replay: str
+
+
+class Result(Record, frozen=True, kw_only=True):
+    """The verdict on one contract for one variant.
+
+    Attributes:
+        target: As it was given to `--rl-conformance`.
+        variant: Empty for a target that could not be started.
+        contract: Empty for a target that could not be started.
+        level: The contract's.
+        status: The verdict.
+        exercised: The number of scenarios in which the contract's premise occurred.
+        message: The verdict in words.
+        evidence: For a violation.
+        known_by: Whose list excuses a known failure.
+        reason: Why it is listed.
+        environment: In a merged report, the run that it comes from.
+    """
+
+    target: str
+    variant: str
+    contract: str
+    level: Level
+    status: Status
+    exercised: int = 0
+    message: str = ""
+    evidence: Evidence | None = None
+    known_by: Literal["bundled", "user"] | None = None
+    reason: str = ""
+    environment: str = ""
+
+    def fails(self, *, strict: bool) -> bool:
+        """Whether this verdict fails the run."""
+        lenient = self.status == "advice" or self.known_by == "bundled"
+        return self.status in ("failed", "error") or (strict and lenient)
+
+
+class TargetInfo(Record, frozen=True, kw_only=True):
+    """What a target said of itself, and how it was found."""
+
+    target: str
+    name: str
+    version: str
+    found: str
+    variants: tuple[Profile, ...]
+    environment: str = ""
