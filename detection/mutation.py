@@ -27,11 +27,11 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.files import write_text
-from rl_conformance.engine.counts import Tally, Traces, survey
+from rl_conformance.engine.counts import Counts, Traces, run_scenarios
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_excuses
+from rl_conformance.known_failures.entries import bundled_failures
 
 SURVIVORS = Path(__file__).with_name("survivors.toml")
 SURVIVED = "survived"
@@ -51,7 +51,7 @@ def by_the_suite(subject: Subject) -> str:
         with closing(Target(subject.target, Launch([os.getcwd()], in_process=True))) as target:
             for profile in target.hello.variants:
                 if profile.name in subject.variants:
-                    _survey(Traces(target, profile))
+                    _run_scenarios(Traces(target, profile))
     except TargetError:
         return "error"
     except Caught as caught:
@@ -59,20 +59,20 @@ def by_the_suite(subject: Subject) -> str:
     return SURVIVED
 
 
-def _survey(traces: Traces) -> None:
+def _run_scenarios(traces: Traces) -> None:
     profile = traces.profile
-    tallies = [
-        Tally(contract, [excuse for excuse in bundled_excuses(profile) if excuse.entry.contract == name])
+    all_counts = [
+        Counts(contract, [known for known in bundled_failures(profile) if known.entry.contract == name])
         for name, contract in CONTRACTS.items()
         if contract.case is LoopCase and not contract.lacking(profile)
     ]
 
     def end_if_caught(*_: int) -> None:
-        if violated := [tally.contract.id for tally in tallies if None in tally.smallest]:
+        if violated := [counts.contract.id for counts in all_counts if None in counts.smallest]:
             raise Caught(violated[0])
 
-    survey(traces, KIND, pool(KIND, profile, "standard", 0), tallies, end_if_caught)
-    if idle := [tally.contract.id for tally in tallies if not tally.exercised]:
+    run_scenarios(traces, KIND, pool(KIND, profile, "standard", 0), all_counts, end_if_caught)
+    if idle := [counts.contract.id for counts in all_counts if not counts.exercised]:
         raise Caught(f"{idle[0]} not exercised")
 
 

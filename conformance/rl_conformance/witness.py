@@ -13,7 +13,7 @@ from rl_conformance.profile import Hook, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.loop import Episode, LoopScenario
 from rl_conformance.scenario.nodes import EvaluationNode, ProbeNode, Term, walk
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import (
     AnyAnswer,
@@ -75,7 +75,7 @@ class Witness:
             return
         self.events.append(replace(notice, index=len(self.events)))
 
-    def finish(self) -> Trace:
+    def finish(self) -> EventLog:
         """The trace, once the target says that it is done."""
         if self._loop is not None:
             ends = [event for event in self.events if isinstance(event, RunEnd)]

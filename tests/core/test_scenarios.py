@@ -83,7 +83,7 @@ def test_limits_narrow_each_scenario():
     ],
 )
 def test_an_invalid_scenario_names_its_obstacle(fields, words):
-    assert words in LoopScenario(**fields).obstacle(EVERYTHING)
+    assert words in LoopScenario(**fields).skip_reason(EVERYTHING)
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():
@@ -102,7 +102,7 @@ def test_shrinking_keeps_only_what_the_failure_needs():
     )
 
     def fails(scenario):
-        return scenario.envs >= 2 and scenario.traits() >= {"stop", "continue"}
+        return scenario.envs >= 2 and scenario.tags() >= {"stop", "continue"}
 
     assert shrink(large, EVERYTHING, fails, 200) == LoopScenario(
         envs=2,

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.engine.counts import Tally, Traces
+from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_excuses
+from rl_conformance.known_failures.entries import bundled_failures
 from rl_conformance.scenario.loop import LoopScenario
 from tests.support import require
 
@@ -193,16 +193,16 @@ def verdict_with(seeded, contract_id, variants, monkeypatch):
     original = getattr(owner, method)
     monkeypatch.setattr(owner, method, lambda *given, **named: fault(original, *given, **named))
     (target, profile), contract = variants[variant], CONTRACTS[contract_id]
-    excuses = [excuse for excuse in bundled_excuses(profile) if excuse.entry.contract == contract_id]
-    traits = {trait for excuse in excuses for trait in excuse.entry.when}
-    traces, tally = Traces(target, profile), Tally(contract, excuses)
+    known_failures = [known for known in bundled_failures(profile) if known.entry.contract == contract_id]
+    tags = {tag for known in known_failures for tag in known.entry.when}
+    traces, counts = Traces(target, profile), Counts(contract, known_failures)
     for scenario in sorted(
-        pool(KINDS[LoopScenario], profile, "quick", 0), key=lambda s: -len(traits & s.traits())
+        pool(KINDS[LoopScenario], profile, "quick", 0), key=lambda s: -len(tags & s.tags())
     ):
-        tally.add(traces.case(contract.case, scenario))
-        if None in tally.smallest:
+        counts.add(traces.case(contract.case, scenario))
+        if None in counts.smallest:
             return Judge(target, profile, Settings(replay=scenario)).verdict(contract)
-    pytest.fail(f"nothing new is found, besides {[excuse.entry.reason for excuse in tally.smallest]}")
+    pytest.fail(f"nothing new is found, besides {[known.entry.reason for known in counts.smallest]}")
 
 
 @pytest.mark.parametrize("contract", FAULTS)
@@ -218,7 +218,7 @@ def test_a_known_failure_does_not_hide_a_second_bug(contract, variants, monkeypa
 
 def test_each_known_failure_has_a_second_bug(variants):
     def contracts(variant):
-        entries = (excuse.entry for excuse in bundled_excuses(variants[variant][1]))
+        entries = (known.entry for known in bundled_failures(variants[variant][1]))
         return {entry.contract for entry in entries if not entry.reason.startswith(NO_ROOM_FOR_A_SECOND)}
 
     assert set().union(*map(contracts, variants)) == set(SECOND_BUGS)

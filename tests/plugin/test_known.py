@@ -111,7 +111,7 @@ def test_an_error_in_the_second_run_of_a_known_case_is_not_excused(project):
             seen = set()
 
             def build(self, rig, callbacks):
-                if rig.scenario in self.seen and "stop" in rig.scenario.traits():
+                if rig.scenario in self.seen and "stop" in rig.scenario.tags():
                     os.sys.exit(3)
                 self.seen.add(rig.scenario)
                 return super().build(rig, callbacks)

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from rl_conformance import Feature, Hook, Limits, Profile
 from rl_conformance.core.errors import InputError
-from rl_conformance.known_failures.comparing import Baseline
+from rl_conformance.known_failures.comparing import KnownFile
 from rl_conformance.known_failures.reading import MAX_BYTES, UserEntry
-from rl_conformance.known_failures.updating import Findings, update
+from rl_conformance.known_failures.updating import RunOutcome, update
 from rl_conformance.results.verdicts import TargetInfo
 from tests.support import REPOSITORY
 
 PATH = REPOSITORY / "tests/samples/known-failures-1.toml"
 SAMPLE = PATH.read_text("utf-8")
-STOPS, COUNTS = Baseline.read(PATH).entries
+STOPS, COUNTS = KnownFile.read(PATH).entries
 PPO = Profile(
     name="PPO",
     hooks={Hook.TRAINING_START: frozenset(), Hook.STEP: frozenset({"observations", "timesteps"})},
@@ -38,20 +38,22 @@ def info(*profiles, version="1.4"):
     return TargetInfo(target="mypkg", name="mypkg", version=version, found="", variants=profiles)
 
 
-def findings(*profiles, whole=(), **more):
+def outcome(*profiles, whole=(), **more):
     variants = {("mypkg", name) for name in whole}
-    return Findings(targets={"mypkg": info(*profiles or (PPO, DQN))}, judged=variants, whole=variants, **more)
+    return RunOutcome(
+        targets={"mypkg": info(*profiles or (PPO, DQN))}, judged=variants, whole=variants, **more
+    )
 
 
 def test_the_sample_of_format_1_is_read():
-    baseline = Baseline.read(PATH)
+    known_file = KnownFile.read(PATH)
     assert (STOPS.contract, STOPS.variants) == ("abort.stops", ("PPO", "DQN"))
     assert (COUNTS.when, COUNTS.problem) == (("continue",), r"^timesteps: saw \d")
-    assert [excuse.entry for excuse in baseline.excuses(info(PPO), "SAC")] == [COUNTS]
-    [excuse] = baseline.excuses(info(PPO, version="2.0"), "PPO")
-    assert "stop" in excuse.scenario.traits()
-    assert list(baseline.losses(info(PPO, DQN))) == []
-    assert baseline.capabilities[0].lost_in(replace(PPO, hooks={Hook.STEP: frozenset({"timesteps"})})) == [
+    assert [known.entry for known in known_file.known_failures(info(PPO), "SAC")] == [COUNTS]
+    [known] = known_file.known_failures(info(PPO, version="2.0"), "PPO")
+    assert "stop" in known.scenario.tags()
+    assert list(known_file.losses(info(PPO, DQN))) == []
+    assert known_file.capabilities[0].lost_in(replace(PPO, hooks={Hook.STEP: frozenset({"timesteps"})})) == [
         "the training_start hook",
         "observations in the step hook",
     ]
@@ -74,10 +76,10 @@ def test_the_sample_of_format_1_is_read():
 )
 def test_it_is_read_and_updated_however_it_was_saved(file, data):
     file.write_bytes(data)
-    assert Baseline.read(file).entries == [STOPS, COUNTS]
-    assert Baseline.read(file).capabilities == Baseline.read(PATH).capabilities
-    update(file, findings(new=[NEW], idle={(STOPS, "PPO")}))
-    assert Baseline.read(file).entries == [replace(STOPS, variants=("DQN",)), COUNTS, NEW]
+    assert KnownFile.read(file).entries == [STOPS, COUNTS]
+    assert KnownFile.read(file).capabilities == KnownFile.read(PATH).capabilities
+    update(file, outcome(new=[NEW], idle={(STOPS, "PPO")}))
+    assert KnownFile.read(file).entries == [replace(STOPS, variants=("DQN",)), COUNTS, NEW]
     assert file.read_bytes().count(b"format = 1") == 1
     assert file.read_bytes().count(b"\r\n") == file.read_bytes().count(b"\n") * (b"\r\n" in data)
 
@@ -108,40 +110,40 @@ def test_it_is_read_and_updated_however_it_was_saved(file, data):
 def test_a_mistake_is_named_with_its_line(file, old, new, words):
     file.write_text(SAMPLE.replace(old, new), "utf-8")
     with pytest.raises(InputError, match=re.compile(words, re.S)):
-        Baseline.read(file)
+        KnownFile.read(file)
 
 
 def test_an_update_that_finds_nothing_new_does_not_write(file):
     file.write_bytes(SAMPLE.encode("utf-16"))
-    assert update(file, findings(whole=["PPO"])) == []
+    assert update(file, outcome(whole=["PPO"])) == []
     assert file.read_bytes() == SAMPLE.encode("utf-16")
 
 
 def test_a_fixed_variant_leaves_its_entry_and_nothing_else_changes(file):
-    assert update(file, findings(idle={(STOPS, "PPO")})) == ["removed abort.stops for mypkg PPO"]
+    assert update(file, outcome(idle={(STOPS, "PPO")})) == ["removed abort.stops for mypkg PPO"]
     assert file.read_text() == SAMPLE.replace('["PPO", "DQN"]', '["DQN"]')
 
 
 def test_an_entry_goes_with_its_own_comments_only(file):
-    update(file, findings(idle={(STOPS, "PPO"), (STOPS, "DQN")}))
+    update(file, outcome(idle={(STOPS, "PPO"), (STOPS, "DQN")}))
     assert file.read_text() == SAMPLE[: SAMPLE.index("# Both")] + SAMPLE[SAMPLE.index("# ---- Counting") :]
 
 
 def test_an_entry_for_all_variants_is_narrowed_to_those_that_still_fail(file):
-    update(file, findings(idle={(COUNTS, "PPO")}))
+    update(file, outcome(idle={(COUNTS, "PPO")}))
     assert file.read_text() == SAMPLE.replace('from 0."\n', 'from 0."\nvariants = ["DQN"]\n')
 
 
 def test_a_variant_that_is_gone_takes_its_entries_and_capabilities_along(file):
-    update(file, findings(DQN, whole=["DQN"]))
-    baseline = Baseline.read(file)
-    assert baseline.entries == [replace(STOPS, variants=("DQN",)), COUNTS]
-    assert [row.variant for row in baseline.capabilities] == ["DQN"]
+    update(file, outcome(DQN, whole=["DQN"]))
+    known_file = KnownFile.read(file)
+    assert known_file.entries == [replace(STOPS, variants=("DQN",)), COUNTS]
+    assert [row.variant for row in known_file.capabilities] == ["DQN"]
 
 
 def test_capabilities_follow_the_profile(file):
     changed = replace(PPO, hooks={Hook.STEP: frozenset({"timesteps"}), Hook.TRAINING_END: frozenset()})
-    assert update(file, findings(changed, DQN, whole=["PPO"])) == [
+    assert update(file, outcome(changed, DQN, whole=["PPO"])) == [
         "removed the training_start hook, observations in the step hook from mypkg PPO",
         "added capabilities of mypkg PPO",
     ]
@@ -152,8 +154,8 @@ def test_a_header_within_a_reason_is_text(file):
     reason = "Write\n[[known]]\n\n# so"
     file.write_text(SAMPLE.replace('"A second run counts from 0."', f'"""{reason}"""'))
     entry = replace(COUNTS, reason=reason)
-    update(file, findings(idle={(entry, "PPO")}))
-    assert Baseline.read(file).entries == [STOPS, replace(entry, variants=("DQN",))]
+    update(file, outcome(idle={(entry, "PPO")}))
+    assert KnownFile.read(file).entries == [STOPS, replace(entry, variants=("DQN",))]
 
 
 @settings(max_examples=40, derandomize=True, database=None, deadline=None)
@@ -161,5 +163,5 @@ def test_a_header_within_a_reason_is_text(file):
 def test_any_name_survives_the_file(tmp_path_factory, name):
     file = tmp_path_factory.mktemp("known") / "known.toml"
     entry = replace(NEW, target=name, variants=(name,), reason=name)
-    update(file, Findings(new=[entry]))
-    assert Baseline.read(file).entries == [entry]
+    update(file, RunOutcome(new=[entry]))
+    assert KnownFile.read(file).entries == [entry]

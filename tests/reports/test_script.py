@@ -68,10 +68,8 @@ def test_a_script_passes_where_the_rule_holds(contract, tmp_path, monkeypatch):
     wanted = {"abort": "stop", "counting": "several-envs", "evaluation": "evaluation"}
     scenarios = pool(KIND, adapter.profile, "quick", 0)
     if contract:
-        trait = wanted[contract.partition(".")[0]]
-        scenarios = [s for s in scenarios if trait in s.traits() and not s.traits() & {"stopper", "failure"}][
-            :3
-        ]
+        tag = wanted[contract.partition(".")[0]]
+        scenarios = [s for s in scenarios if tag in s.tags() and not s.tags() & {"stopper", "failure"}][:3]
     assert [(s.describe(), said) for s in scenarios if (said := outcome(program(adapter, s, contract)))] == []
 
 

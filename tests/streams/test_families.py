@@ -9,7 +9,7 @@ from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
 from rl_conformance.scenario import saved
 from rl_conformance.scenario.events import EventsScenario, Item, Validation
-from rl_conformance.scenario.learner import Call, LearnerScenario, Reset
+from rl_conformance.scenario.learner import LearnerCall, LearnerScenario, Reset
 from rl_conformance.trace.events import Sent
 from rl_conformance.trace.learner import Entered
 from rl_reference import DQNLearner, PPOLearner
@@ -60,7 +60,7 @@ def smallest(result):
 def test_a_learner_failure_shrinks_and_replays():
     adapter = learners.Offered(learners.ZeroesOnlyForANewPolicy)
     result = judge(adapter, "learner")["reset-counter"]
-    assert smallest(result) == LearnerScenario(steps=(Call(), Reset()))
+    assert smallest(result) == LearnerScenario(steps=(LearnerCall(), Reset()))
     assert result.evidence.problem == "counter: saw 1, wanted 0"
     assert tripped(judge(adapter, "learner", Settings(replay=smallest(result)))) == {"reset-counter"}
 
@@ -77,11 +77,11 @@ def test_an_events_failure_shrinks_and_names_the_line():
 @pytest.mark.parametrize("kind", [LearnerScenario, EventsScenario])
 def test_generated_scenarios_are_valid_and_round_trip(kind):
     profile = Profile(name="both", features=frozenset({Feature.LEARNER, Feature.EVENTS}))
-    assert all(scenario.obstacle(profile) is None for scenario in KINDS[kind].corpus(profile))
+    assert all(scenario.skip_reason(profile) is None for scenario in KINDS[kind].corpus(profile))
     scenarios = pool(KINDS[kind], profile, "standard", seed=3)
     assert len(scenarios) == len(pool(KINDS[kind], profile, "quick", seed=3)) + KINDS[kind].generated
     assert [saved.load(saved.to_token(scenario)) for scenario in scenarios] == scenarios
-    assert all(scenario.obstacle(Profile(name="neither")) for scenario in scenarios)
+    assert all(scenario.skip_reason(Profile(name="neither")) for scenario in scenarios)
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,9 @@ def assemble(*parts):
 
 
 def reach(*parts):
-    """The traits without which a scenario builds none of these parts, and so plays the reference itself."""
-    traits = [_BUILT_ONLY_WITH.get(first_foreign_base(part)) for part in parts]
-    return set().union(*traits) if all(traits) else None
+    """The tags without which a scenario builds none of these parts, and so plays the reference itself."""
+    tags = [_BUILT_ONLY_WITH.get(first_foreign_base(part)) for part in parts]
+    return set().union(*tags) if all(tags) else None
 
 
 def declares(*, has=frozenset(), lacks=frozenset(), offers=None, **dialect):

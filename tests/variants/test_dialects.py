@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance import Cadence, Dialect
-from tests.variants.judging import fails, tallies, unexercised, violations
+from tests.variants.judging import all_counts, fails, unexercised, violations
 
 assemble = import_module("tests.variants.parts").assemble  # only once torch is known to be there
 DESIGNS = import_module("tests.variants.dialects").DESIGNS
@@ -32,7 +32,7 @@ def test_each_value_has_a_design():
 def test_a_legal_design_passes_everything(choice):
     adapter = assemble(*DESIGNS[choice])
     assert choice in choices(adapter.profile.dialect)
-    counts = tallies(adapter)
+    counts = all_counts(adapter)
     assert (violations(counts), unexercised(counts)) == ({}, [])
 
 
@@ -49,7 +49,7 @@ def test_a_design_that_is_not_declared_fails(choice):
     adapter = assemble(*DESIGNS[choice])
     usual = assemble().profile.dialect
     adapter.profile = replace(adapter.profile, dialect=replace(usual, **_given(adapter.profile.dialect)))
-    assert fails(tallies(adapter, until=fails))
+    assert fails(all_counts(adapter, until=fails))
 
 
 def _given(dialect):

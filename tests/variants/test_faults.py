@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.variants.judging import LOOP_CONTRACTS, tallies, violations
+from tests.variants.judging import LOOP_CONTRACTS, all_counts, violations
 
 parts = import_module("tests.variants.parts")  # only once torch is known to be there
 for module in ("faulty_loop", "faulty_abort", "faulty_loss", "faulty_periodic", "public_bugs"):
@@ -14,7 +14,7 @@ for module in ("faulty_loop", "faulty_abort", "faulty_loss", "faulty_periodic", 
 @pytest.mark.parametrize("fault", parts.FAULTS, ids=lambda fault: fault.__name__)
 def test_a_fault_trips_exactly_its_contracts(fault):
     adapter = parts.assemble(fault, *fault.given)
-    found = violations(tallies(adapter, traits=parts.reach(fault)))
+    found = violations(all_counts(adapter, tags=parts.reach(fault)))
     assert set(found) == fault.trips, found
 
 

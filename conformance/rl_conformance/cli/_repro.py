@@ -77,7 +77,7 @@ def bug_report(result: Result, folder: Path) -> Script:
     assert evidence is not None
     scenario = saved.from_json(to_json(evidence.scenario))
     adapter, profile, subject = _adapter(result, folder)
-    if not isinstance(scenario, LoopScenario) or scenario.obstacle(profile):
+    if not isinstance(scenario, LoopScenario) or scenario.skip_reason(profile):
         raise InputError(
             f"{subject} cannot play this failure's case.", "run the suite again for a new report."
         )

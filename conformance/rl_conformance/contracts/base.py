@@ -10,7 +10,7 @@ from rl_conformance.contracts.needs import Need, as_need
 from rl_conformance.profile import Feature, Hook, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.base import Event
 
 Level = Literal["MUST", "SHOULD"]
@@ -29,7 +29,7 @@ class Case:
     kind: ClassVar[type[BaseScenario]]
 
     def __init__(
-        self, profile: Profile, scenario: Any, trace: Trace, play: Callable[[Scenario, int], Trace]
+        self, profile: Profile, scenario: Any, trace: EventLog, play: Callable[[Scenario, int], EventLog]
     ) -> None:
         """`play` gives the cached trace of another scenario's n-th attempt, for rules that compare two."""
         self.profile = profile

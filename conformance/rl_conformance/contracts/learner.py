@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from rl_conformance.contracts.base import Case, Check, contract, expect, require
 from rl_conformance.profile import Feature
-from rl_conformance.scenario.learner import Call, LearnerScenario, Reset
+from rl_conformance.scenario.learner import LearnerCall, LearnerScenario, Reset
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.learner import Entered, Left, PostProcessing, SetUp, Trained, Training, policy_name
 
@@ -32,7 +32,7 @@ class Step:
     """
 
     number: int
-    script: Call | Reset | None
+    script: LearnerCall | Reset | None
     entered: Entered
     inner: tuple[Event, ...]
     left: Left
@@ -100,7 +100,7 @@ def completes(case: LearnerCase) -> Iterator[Check]:
     """
     for step in case.played:
         policy = step.held if step.entered.policy is None else step.entered.policy
-        empty = isinstance(step.script, Call) and step.script.feedback == "empty"
+        empty = isinstance(step.script, LearnerCall) and step.script.feedback == "empty"
         if not (case.is_elsewhere(policy) or empty):
             yield require(step.left, step.left.outcome != "raised", f"no {step.left.error}")
     if not any(step.left.outcome == "raised" for step in case.played) and case.trace:
@@ -138,7 +138,7 @@ def call_order(case: LearnerCase) -> Iterator[Check]:
     device shows without a GPU. After a stage raises, no later one runs.
     """
     for step in case.steps("call"):
-        assert isinstance(step.script, Call)
+        assert isinstance(step.script, LearnerCall)
         stages = [event for event in step.inner if isinstance(event, PostProcessing | Training)]
         seen = ["train" if isinstance(stage, Training) else "post_process" for stage in stages]
         wanted = ["post_process"] if step.script.fails == "post_process" else ["post_process", "train"]

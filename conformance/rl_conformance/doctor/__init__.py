@@ -8,7 +8,7 @@ from rl_conformance.doctor.examiner import Examiner
 from rl_conformance.engine.target import Target
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.scenario import Scenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Diagnosis:
     """
 
     scenario: Scenario
-    trace: Trace
+    trace: EventLog
     observed: Profile
     findings: list[str]
     violated: list[str]

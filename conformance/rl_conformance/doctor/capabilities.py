@@ -12,7 +12,7 @@ from rl_conformance.doctor.examiner import Examiner
 from rl_conformance.generation import KINDS
 from rl_conformance.profile import Feature, Hook, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.loop import Heard, ModeChanged, Ready, Reported, RunEnd, Update
 from rl_conformance.trace.runs import only
 
@@ -39,7 +39,7 @@ JUDGED_IN = {value: frozenset(hooks) for values, hooks in _MEANINGFUL for value 
 _SECOND_RUNS = {Feature.CONTINUE: "counting.continue", Feature.RESTART: "counting.restart"}
 
 
-def fired_by_adapter(traces: Sequence[Trace]) -> Iterator[str]:
+def fired_by_adapter(traces: Sequence[EventLog]) -> Iterator[str]:
     """A finding if any hook came with none of the framework's code on the stack."""
     hooks = {event.hook for trace in traces for event in only(Heard, trace) if event.by_adapter}
     if hooks:
@@ -121,11 +121,11 @@ def _second_run_works(examiner: Examiner, profile: Profile, feature: Feature) ->
         return False  # without a counter, both kinds of second run look alike
     try:
         wider = replace(profile, features=profile.features | {feature})
-        tallies = examiner.tally(wider, [CONTRACTS[_SECOND_RUNS[feature]]])
+        all_counts = examiner.counts(wider, [CONTRACTS[_SECOND_RUNS[feature]]])
         ends = [end for trace in examiner.loop_traces(wider) for end in only(RunEnd, trace)[1:]]
     except TargetError:
         return False  # the adapter never promised to cope with this
-    return not tallies[0].smallest and all(end.outcome != "raised" for end in ends)
+    return not all_counts[0].smallest and all(end.outcome != "raised" for end in ends)
 
 
 def _names(names: Iterable[object]) -> str:

@@ -7,18 +7,18 @@ from typing import NamedTuple
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
 from rl_conformance.core.errors import TargetError
-from rl_conformance.engine.counts import Tally, Traces
+from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_excuses
+from rl_conformance.known_failures.entries import bundled_failures
 from rl_conformance.profile import Feature, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario
 from rl_conformance.scenario.events import EventsScenario
 from rl_conformance.scenario.learner import LearnerScenario
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 
 
 class Verdicts(NamedTuple):
@@ -34,7 +34,7 @@ class Examiner:
     def __init__(self, target: Target, declared: Profile) -> None:
         self._target, self._declared = target, declared
         self.traces = Traces(target, declared)
-        self._excuses = bundled_excuses(declared)
+        self._known_failures = bundled_failures(declared)
         self._verdicts: list[tuple[Profile, Verdicts]] = []
         others: dict[Feature, type[BaseScenario]]
         others = {Feature.LEARNER: LearnerScenario, Feature.EVENTS: EventsScenario}
@@ -44,8 +44,8 @@ class Examiner:
             [LoopScenario, *kinds] if declared.hooks or not kinds else kinds
         )
 
-    def smoke(self) -> tuple[Scenario, Trace]:
-        """The simplest scenario and its trace. Raises `TargetError` if that of any kind shows broken glue."""
+    def smoke(self) -> tuple[Scenario, EventLog]:
+        """The simplest scenario and its trace. Raises `TargetError` if one shows that the adapter is broken."""
         played = []
         for kind in (KINDS[name] for name in self._kinds):
             scenario = kind.smoke(self._declared)
@@ -55,7 +55,7 @@ class Examiner:
             played.append((scenario, trace))
         return played[0]
 
-    def loop_traces(self, profile: Profile, *, locate: bool = False) -> list[Trace]:
+    def loop_traces(self, profile: Profile, *, locate: bool = False) -> list[EventLog]:
         """The trace of each fixed loop scenario, the simplest first."""
         return [self.traces.play(s, locate=locate) for s in self._scenarios(profile, LoopScenario)]
 
@@ -63,30 +63,30 @@ class Examiner:
         """What each contract makes of the fixed scenarios under this profile."""
         if known := next((verdicts for other, verdicts in self._verdicts if other == profile), None):
             return known
-        tallies = self.tally(profile, CONTRACTS.values())
+        all_counts = self.counts(profile, CONTRACTS.values())
         verdicts = Verdicts(
-            frozenset(t.contract.id for t in tallies if t.exercised and None not in t.smallest),
-            {t.contract.id: t.smallest[None].scenario for t in tallies if None in t.smallest},
+            frozenset(t.contract.id for t in all_counts if t.exercised and None not in t.smallest),
+            {t.contract.id: t.smallest[None].scenario for t in all_counts if None in t.smallest},
         )
         self._verdicts.append((profile, verdicts))
         return verdicts
 
-    def tally(self, profile: Profile, contracts: Iterable[Contract]) -> list[Tally]:
-        """The tallies of those contracts that apply."""
-        tallies = [self._tally(contract) for contract in contracts if not contract.lacking(profile)]
-        for kind in {tally.contract.case: None for tally in tallies}:
+    def counts(self, profile: Profile, contracts: Iterable[Contract]) -> list[Counts]:
+        """The counts of those contracts that apply."""
+        all_counts = [self._new_counts(contract) for contract in contracts if not contract.lacking(profile)]
+        for kind in {counts.contract.case: None for counts in all_counts}:
             for case in self.cases(profile, kind):
-                for tally in (tally for tally in tallies if tally.contract.case is kind):
-                    tally.add(case)
-        return tallies
+                for counts in (counts for counts in all_counts if counts.contract.case is kind):
+                    counts.add(case)
+        return all_counts
 
     def violates(self, profile: Profile, contract: Contract, suspect: Scenario | None = None) -> bool:
         """Whether any fixed scenario violates the contract. Trying the suspect first is only a short cut."""
-        tally = self._tally(contract)
-        suspects = [suspect] if suspect is not None and suspect.obstacle(profile) is None else []
+        counts = self._new_counts(contract)
+        suspects = [suspect] if suspect is not None and suspect.skip_reason(profile) is None else []
         first = (self._case(profile, contract.case, scenario) for scenario in suspects)
         cases = itertools.chain(first, self.cases(profile, contract.case))
-        return any(None in tally.violations(case) for case in cases)
+        return any(None in counts.violations(case) for case in cases)
 
     def cases(self, profile: Profile, kind: type[Case]) -> Iterator[Case]:
         """Each fixed scenario of a kind, with its trace."""
@@ -98,5 +98,7 @@ class Examiner:
     def _scenarios(self, profile: Profile, kind: type[BaseScenario]) -> list[Scenario]:
         return pool(KINDS[kind], profile, "quick", 0) if kind in self._kinds else []
 
-    def _tally(self, contract: Contract) -> Tally:
-        return Tally(contract, [excuse for excuse in self._excuses if excuse.entry.contract == contract.id])
+    def _new_counts(self, contract: Contract) -> Counts:
+        return Counts(
+            contract, [known for known in self._known_failures if known.entry.contract == contract.id]
+        )

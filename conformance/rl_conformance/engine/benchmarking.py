@@ -19,7 +19,7 @@ from rl_conformance.results.benchmarks import (
     MEMORY_STEPS,
     TRAINING_STEPS,
     USUAL_COUNT,
-    Figure,
+    BenchmarkResult,
     Quantity,
 )
 
@@ -30,7 +30,7 @@ _MEMORY_ROUNDS = 3
 _TRACING_FACTOR = 4  # about how much slower a step is while allocations are traced
 
 
-class Case(NamedTuple):
+class Load(NamedTuple):
     """One benchmark."""
 
     workload: Workload
@@ -40,10 +40,10 @@ class Case(NamedTuple):
         return f"{self.workload}[{self.callbacks}]"
 
 
-CASES = (
-    *(Case(workload, count) for workload in DISPATCH for count in COUNTS),
-    Case("training", USUAL_COUNT),
-    Case("memory", USUAL_COUNT),
+LOADS = (
+    *(Load(workload, count) for workload in DISPATCH for count in COUNTS),
+    Load("training", USUAL_COUNT),
+    Load("memory", USUAL_COUNT),
 )
 
 
@@ -65,7 +65,7 @@ class Effort:
 class Sample(NamedTuple):
     """A case's figures; and, if it was timed, each round's seconds for a step, and the steps in a round."""
 
-    figures: tuple[Figure, ...]
+    figures: tuple[BenchmarkResult, ...]
     seconds: Sequence[float] = ()
     steps: int = 0
 
@@ -80,9 +80,9 @@ class Sampler:
     def __init__(self, measure: Callable[[Measure], Measured], variant: str, effort: Effort) -> None:
         self._measure, self._variant, self._effort = measure, variant, effort
         self._dispatched: dict[Workload, dict[int, Sample]] = {}
-        self._broken: Case | None = None
+        self._broken: Load | None = None
 
-    def sample(self, case: Case) -> Sample:
+    def sample(self, case: Load) -> Sample:
         """Raises `NotMeasured`, or `TargetError` once: each error costs a restart."""
         if self._broken:
             raise NotMeasured(f"not measured, because of the error in {self._broken}")
@@ -99,7 +99,7 @@ class Sampler:
     def _dispatch(self, workload: Workload) -> dict[int, Sample]:
         if workload not in self._dispatched:
             # The most callbacks first, so that a JIT compiler has seen the loop at work.
-            cases = [Case(kind, count) for count in reversed(COUNTS) for kind in (workload, "bare")]
+            cases = [Load(kind, count) for count in reversed(COUNTS) for kind in (workload, "bare")]
             steps = {case: self._calibrate(case) for case in cases}
             rounds = [{case: self._time(case, steps[case]) for case in cases} for _ in self._rounds()]
             self._dispatched[workload] = {
@@ -107,7 +107,7 @@ class Sampler:
             }
         return self._dispatched[workload]
 
-    def _training(self, case: Case) -> Sample:
+    def _training(self, case: Load) -> Sample:
         steps_per_hook = self._ask(case, TRAINING_STEPS).steps_per_hook  # a first run pays for late imports
         hook = statistics.median(self._dispatch("step")[case.callbacks].seconds) / steps_per_hook
         seconds = [self._time(case, TRAINING_STEPS) for _ in self._rounds()]
@@ -116,7 +116,7 @@ class Sampler:
             (_figure(case, "seconds", seconds), _figure(case, "share", shares)), seconds, TRAINING_STEPS
         )
 
-    def _memory(self, case: Case) -> Sample:
+    def _memory(self, case: Load) -> Sample:
         step = statistics.median(self._dispatch("step")[case.callbacks].seconds)
         if (needed := step * MEMORY_STEPS * _TRACING_FACTOR) > self._effort.timeout:
             raise NotMeasured(f"{MEMORY_STEPS:,} steps may need --rl-timeout={math.ceil(needed)}")
@@ -130,7 +130,7 @@ class Sampler:
             yield
             done += 1
 
-    def _calibrate(self, case: Case) -> int:
+    def _calibrate(self, case: Load) -> int:
         """The steps that fill a round. The quickest try counts, since a try can only be held up."""
         steps, quickest = 1, math.inf
         for _ in range(4):
@@ -141,7 +141,7 @@ class Sampler:
                 steps = min(math.ceil(_ROUND_SECONDS / quickest), _MAX_STEPS)
         return steps
 
-    def _time(self, case: Case, steps: int) -> float:
+    def _time(self, case: Load, steps: int) -> float:
         if (seconds := self._ask(case, steps).seconds or 0) < _LEAST_SECONDS:
             raise TargetError(
                 f"The target says that {steps:,} steps of {case} took no time.",
@@ -149,7 +149,7 @@ class Sampler:
             )
         return seconds
 
-    def _ask(self, case: Case, steps: int) -> Measured:
+    def _ask(self, case: Load, steps: int) -> Measured:
         request = Measure(
             variant=self._variant, workload=case.workload, callbacks=case.callbacks, steps=steps
         )
@@ -159,7 +159,7 @@ class Sampler:
         return reply
 
 
-def _compared(case: Case, rounds: Sequence[dict[Case, float]], steps: int) -> Sample:
+def _compared(case: Load, rounds: Sequence[dict[Load, float]], steps: int) -> Sample:
     """Times are compared within each round, so that a change in the machine's speed cancels out."""
     seconds = [times[case] for times in rounds]
     figures = [_figure(case, "seconds", seconds)]
@@ -172,11 +172,11 @@ def _compared(case: Case, rounds: Sequence[dict[Case, float]], steps: int) -> Sa
     return Sample(tuple(figures), seconds, steps)
 
 
-def _figure(case: Case, quantity: Quantity, values: Sequence[float]) -> Figure:
+def _figure(case: Load, quantity: Quantity, values: Sequence[float]) -> BenchmarkResult:
     low, median, high = (
         statistics.quantiles(values, method="inclusive") if len(values) > 1 else [values[0]] * 3
     )
-    return Figure(
+    return BenchmarkResult(
         workload=case.workload,
         callbacks=case.callbacks,
         quantity=quantity,

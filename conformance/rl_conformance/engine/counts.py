@@ -9,10 +9,10 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine.target import Target
 from rl_conformance.generation.kind import Kind
-from rl_conformance.known_failures.entries import Excuse
+from rl_conformance.known_failures.entries import KnownFailure
 from rl_conformance.profile import Profile
 from rl_conformance.scenario import Scenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 
 _CACHED_TRACES = 400
 
@@ -22,9 +22,9 @@ class Traces:
 
     def __init__(self, target: Target, profile: Profile) -> None:
         self.target, self.profile = target, profile
-        self._cache: OrderedDict[tuple[bytes, int], Trace] = OrderedDict()
+        self._cache: OrderedDict[tuple[bytes, int], EventLog] = OrderedDict()
 
-    def play(self, scenario: Scenario, attempt: int = 0, *, locate: bool = False) -> Trace:
+    def play(self, scenario: Scenario, attempt: int = 0, *, locate: bool = False) -> EventLog:
         """The trace of a scenario's n-th attempt. One that locates its events is always run anew."""
         key = (to_json(scenario), attempt)
         if locate or key not in self._cache:
@@ -47,72 +47,76 @@ class Violation:
     """A check that failed, and where."""
 
     scenario: Scenario
-    trace: Trace
+    trace: EventLog
     check: Check
 
     @property
     def size(self) -> tuple[int, int]:
         """A case that involves less is easier to read, even if it is a little longer."""
-        return len(self.scenario.traits()), len(self.trace)
+        return len(self.scenario.tags()), len(self.trace)
 
 
 @dataclass
-class Tally:
+class Counts:
     """What one contract has made of the scenarios so far.
 
     Attributes:
         contract: The contract.
-        excuses: Its known failures, the user's first.
+        known_failures: Its known failures, the user's first.
         exercised: The number of scenarios in which its premise occurred.
         smallest: The smallest violation under each excuse, and under None where there is none.
         problems: The text of each violation that has no excuse.
     """
 
     contract: Contract
-    excuses: Sequence[Excuse]
+    known_failures: Sequence[KnownFailure]
     exercised: int = 0
-    smallest: dict[Excuse | None, Violation] = field(default_factory=dict)
+    smallest: dict[KnownFailure | None, Violation] = field(default_factory=dict)
     problems: set[str] = field(default_factory=set)
 
     def add(self, case: Case) -> None:
         """Judge one more case."""
         checks = list(self._checks(case))
         self.exercised += bool(checks)
-        self.problems |= {c.problem for c in checks if c.problem and not self._excuse(case, c.problem)}
-        for excuse, violation in self.violations(case, checks).items():
-            if excuse not in self.smallest or violation.size < self.smallest[excuse].size:
-                self.smallest[excuse] = violation
+        self.problems |= {c.problem for c in checks if c.problem and not self._known_failure(case, c.problem)}
+        for known, violation in self.violations(case, checks).items():
+            if known not in self.smallest or violation.size < self.smallest[known].size:
+                self.smallest[known] = violation
 
-    def violations(self, case: Case, checks: Iterable[Check] | None = None) -> dict[Excuse | None, Violation]:
+    def violations(
+        self, case: Case, checks: Iterable[Check] | None = None
+    ) -> dict[KnownFailure | None, Violation]:
         """A case's first violation under each excuse, and the first that has none."""
-        found: dict[Excuse | None, Violation] = {}
+        found: dict[KnownFailure | None, Violation] = {}
         for check in self._checks(case) if checks is None else checks:
             if check.problem is not None:
-                excuse = self._excuse(case, check.problem)
-                if excuse not in found or check.event.index < found[excuse].check.event.index:
-                    found[excuse] = Violation(case.scenario, case.trace, check)
+                known = self._known_failure(case, check.problem)
+                if known not in found or check.event.index < found[known].check.event.index:
+                    found[known] = Violation(case.scenario, case.trace, check)
         return found
 
-    def _excuse(self, case: Case, problem: str) -> Excuse | None:
-        return next((excuse for excuse in self.excuses if excuse.entry.covers(case.scenario, problem)), None)
+    def _known_failure(self, case: Case, problem: str) -> KnownFailure | None:
+        return next(
+            (known for known in self.known_failures if known.entry.covers(case.scenario, problem)), None
+        )
 
     def _checks(self, case: Case) -> Iterable[Check]:
         return self.contract.check(case) if case.concerns(self.contract.id) else ()
 
 
-def survey(
+def run_scenarios(
     traces: Traces,
     kind: Kind,
     scenarios: Sequence[Scenario],
-    tallies: Sequence[Tally],
+    all_counts: Sequence[Counts],
     progress: Callable[[int, int], None],
 ) -> None:
-    """Try the smoke scenario, then add each scenario to each tally. Raises `TargetError`."""
+    """Try the smoke scenario, then add each scenario to each count. Raises `TargetError`."""
     smoke = kind.smoke(traces.profile)
     if broken := kind.broken(traces.play(smoke, locate=True)):
         raise TargetError(*broken, f"Case: {smoke.describe()}.\n{traces.target.output()}".strip())
     for done, scenario in enumerate(scenarios, 1):
-        case = traces.case(tallies[0].contract.case, scenario)
-        for tally in tallies:
-            tally.add(case)
+        case = traces.case(all_counts[0].contract.case, scenario)
+        for counts in all_counts:
+            counts.add(case)
         progress(done, len(scenarios))

@@ -1,4 +1,4 @@
-"""From a variant's tallies to its verdicts. Nothing here knows of pytest."""
+"""From a variant's counts to its verdicts. Nothing here knows of pytest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.serialization import to_json
-from rl_conformance.engine.counts import Tally, Traces, Violation, survey
+from rl_conformance.engine.counts import Counts, Traces, Violation, run_scenarios
 from rl_conformance.engine.message import explain
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.generation.shrink import shrink
-from rl_conformance.known_failures.entries import Entry, Excuse, bundled_excuses
+from rl_conformance.known_failures.entries import Entry, KnownFailure, bundled_failures
 from rl_conformance.profile import Profile
 from rl_conformance.results.node_ids import replay_command, subject
 from rl_conformance.results.verdicts import Evidence, Result, Status
@@ -58,79 +58,81 @@ class Judge:
         target: Target,
         profile: Profile,
         settings: Settings,
-        excuses: Sequence[Excuse] = (),
+        known_failures: Sequence[KnownFailure] = (),
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
         self.traces = Traces(target, profile)
         self._target, self._profile, self._settings, self._progress = target, profile, settings, progress
-        self._listed = excuses
-        known = [*excuses, *bundled_excuses(profile)]
-        self._tallies = {
-            contract.id: Tally(contract, [excuse for excuse in known if excuse.entry.contract == contract.id])
+        self._listed = known_failures
+        listed = [*known_failures, *bundled_failures(profile)]
+        self._counts = {
+            contract.id: Counts(contract, [known for known in listed if known.entry.contract == contract.id])
             for contract in CONTRACTS.values()
             if not contract.lacking(profile)
         }
-        self._surveyed: set[type[Case]] = set()
+        self._played: set[type[Case]] = set()
         self._broken: set[type[Case]] = set()
 
     def verdict(self, contract: Contract) -> Result:
         """The result for one contract. Raises `NotJudged` where another result explains why there is none."""
         if lacking := contract.lacking(self._profile):
             return self._result(contract, "unsupported", f"needs {' and '.join(lacking)}")
-        tally = self._tallies[contract.id]
+        counts = self._counts[contract.id]
         try:
-            self._survey(contract.case)
-            self._try_listed_cases(tally)
+            self._run_scenarios(contract.case)
+            self._try_listed_cases(counts)
         except TargetError as error:
             self._broken.add(contract.case)
             return self._result(contract, "error", f"{self._subject}\n{error}")
         except Exception:  # a bug of ours must not make each other contract look unexercised
             self._broken.add(contract.case)
             raise
-        if None in tally.smallest:
-            return self._violated(tally, None)
+        if None in counts.smallest:
+            return self._violated(counts, None)
         if contract.case in self._broken:
             raise NotJudged("not judged, because of this variant's error")
-        if tally.smallest:
+        if counts.smallest:
             # A bundled entry is the one to show: it is the one that fails a strict run.
-            excuses = [excuse for excuse in tally.excuses if excuse in tally.smallest]
-            return self._violated(tally, next((excuse for excuse in excuses if excuse.origin), excuses[0]))
-        if not tally.exercised:
+            known_failures = [known for known in counts.known_failures if known in counts.smallest]
+            return self._violated(
+                counts, next((known for known in known_failures if known.origin), known_failures[0])
+            )
+        if not counts.exercised:
             return self._unexercised(contract)
-        return self._held(tally)
+        return self._held(counts)
 
     def idle_entries(self, contract: Contract) -> list[Entry]:
         """After the contract's verdict: the user's entries for it that have excused nothing."""
         if self._settings.replay or contract.case in self._broken:
             return []
-        used = self._tallies[contract.id].smallest if contract.id in self._tallies else {}
+        used = self._counts[contract.id].smallest if contract.id in self._counts else {}
         return [e.entry for e in self._listed if e.entry.contract == contract.id and e not in used]
 
     def problems(self, contract: Contract) -> set[str]:
         """After the contract's verdict: the text of each violation that nothing excuses."""
-        return self._tallies[contract.id].problems
+        return self._counts[contract.id].problems
 
     def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
         """Replay a violation of an in-process target, and call `stop` at the offending event."""
         scenario = saved.from_json(to_json(evidence.scenario))
         self._target.stop_at(self._profile, scenario, evidence.marked - 1, stop)
 
-    def _try_listed_cases(self, tally: Tally) -> None:
+    def _try_listed_cases(self, counts: Counts) -> None:
         """A failure that another depth or seed has found must not look fixed."""
-        if self._settings.replay or tally.contract.case in self._broken:
+        if self._settings.replay or counts.contract.case in self._broken:
             return
-        for excuse in tally.excuses:
-            if excuse not in tally.smallest and self._fits(excuse.scenario, tally.contract.case):
-                assert excuse.scenario is not None
-                tally.add(self.traces.case(tally.contract.case, excuse.scenario))
+        for known in counts.known_failures:
+            if known not in counts.smallest and self._fits(known.scenario, counts.contract.case):
+                assert known.scenario is not None
+                counts.add(self.traces.case(counts.contract.case, known.scenario))
 
     def _fits(self, scenario: Scenario | None, case: type[Case]) -> bool:
-        return isinstance(scenario, case.kind) and scenario.obstacle(self._profile) is None
+        return isinstance(scenario, case.kind) and scenario.skip_reason(self._profile) is None
 
-    def _survey(self, case: type[Case]) -> None:
-        if case in self._surveyed:
+    def _run_scenarios(self, case: type[Case]) -> None:
+        if case in self._played:
             return
-        self._surveyed.add(case)
+        self._played.add(case)
         kind, settings = KINDS[case.kind], self._settings
         if settings.replay is None:
             scenarios = pool(kind, self._profile, settings.depth, settings.seed)
@@ -138,23 +140,27 @@ class Judge:
             scenarios = [settings.replay]
         else:
             return
-        tallies = [tally for tally in self._tallies.values() if tally.contract.case is case]
-        survey(self.traces, kind, scenarios, tallies, self._progress)
+        all_counts = [counts for counts in self._counts.values() if counts.contract.case is case]
+        run_scenarios(self.traces, kind, scenarios, all_counts, self._progress)
 
-    def _held(self, tally: Tally) -> Result:
-        if tally.excuses and self._settings.replay is None and (origin := tally.excuses[0].origin):
+    def _held(self, counts: Counts) -> Result:
+        if (
+            counts.known_failures
+            and self._settings.replay is None
+            and (origin := counts.known_failures[0].origin)
+        ):
             note = f"passes, though it is a known failure of {origin.framework} {origin.variant}"
-            return self._result(tally.contract, "passed", note)
-        return self._result(tally.contract, "passed", "")
+            return self._result(counts.contract, "passed", note)
+        return self._result(counts.contract, "passed", "")
 
     def _unexercised(self, contract: Contract) -> Result:
         if replay := self._settings.replay:
-            obstacle = replay.obstacle(self._profile)
+            why = replay.skip_reason(self._profile)
             raise NotJudged(
-                f"the replayed scenario {f'cannot run: {obstacle}' if obstacle else 'does not exercise it'}"
+                f"the replayed scenario {f'cannot run: {why}' if why else 'does not exercise it'}"
             )
-        for other in self._tallies.values():
-            violated = any(not (excuse and excuse.origin) for excuse in other.smallest)
+        for other in self._counts.values():
+            violated = any(not (known and known.origin) for known in other.smallest)
             if violated and other.contract.case is contract.case and other.contract.level == "MUST":
                 raise NotJudged(f"not exercised while {other.contract.id} is violated")
         error = TargetError(
@@ -164,38 +170,40 @@ class Judge:
         )
         return self._result(contract, "error", f"{self._subject}\n{error}")
 
-    def _violated(self, tally: Tally, excuse: Excuse | None) -> Result:
-        contract = tally.contract
-        violation, remarks = tally.smallest[excuse], []
+    def _violated(self, counts: Counts, known: KnownFailure | None) -> Result:
+        contract = counts.contract
+        violation, remarks = counts.smallest[known], []
         if contract.case not in self._broken:
             try:
-                violation, recurred = self._confirmed(tally, excuse, violation)
+                violation, recurred = self._confirmed(counts, known, violation)
                 remarks += [] if recurred else ["It did not happen again in a second run of this case."]
             except TargetError as error:
-                if excuse or contract.level != "MUST":  # a verdict that passes must not hide it
+                if known or contract.level != "MUST":  # a verdict that passes must not hide it
                     return self._result(contract, "error", f"{self._subject}\n{error}")
                 remarks.append(f"While the case was being made smaller: {error.cause}")
         evidence = self._evidence(contract, violation)
-        known: dict[str, Any] = {}
-        if excuse:
-            origin = excuse.origin
+        listing: dict[str, Any] = {}
+        if known:
+            origin = known.origin
             owner = f" of {origin.framework} {origin.version} ({origin.variant})" if origin else ""
-            remarks.append(f"Known failure{owner}: {excuse.entry.reason}")
-            known = {"known_by": "bundled" if origin else "user", "reason": excuse.entry.reason}
-        status: Status = "known" if excuse else "failed" if contract.level == "MUST" else "advice"
+            remarks.append(f"Known failure{owner}: {known.entry.reason}")
+            listing = {"known_by": "bundled" if origin else "user", "reason": known.entry.reason}
+        status: Status = "known" if known else "failed" if contract.level == "MUST" else "advice"
         message = explain(contract, self._subject, evidence, remarks)
-        return self._result(contract, status, message, evidence=evidence, **known)
+        return self._result(contract, status, message, evidence=evidence, **listing)
 
-    def _confirmed(self, tally: Tally, excuse: Excuse | None, violation: Violation) -> tuple[Violation, bool]:
+    def _confirmed(
+        self, counts: Counts, known: KnownFailure | None, violation: Violation
+    ) -> tuple[Violation, bool]:
         """The violation, shrunk unless it is known, and whether it shows again when its case is run anew."""
 
         def attempt(scenario: Scenario, *, locate: bool = False) -> Violation | None:
-            return tally.violations(self.traces.case(tally.contract.case, scenario, locate=locate)).get(
-                excuse
+            return counts.violations(self.traces.case(counts.contract.case, scenario, locate=locate)).get(
+                known
             )
 
         scenario = violation.scenario
-        if excuse is None and self._settings.replay is None:
+        if known is None and self._settings.replay is None:
             tries = _RUNAWAY_TRIES if len(violation.trace) >= scenario.event_ceiling() else _SHRINK_TRIES
             scenario = shrink(scenario, self._profile, lambda smaller: attempt(smaller) is not None, tries)
             violation = attempt(scenario) or violation
@@ -227,14 +235,14 @@ class Judge:
         return subject(self._target.info, self._profile.name)
 
     def _result(self, contract: Contract, status: Status, message: str, **more: Any) -> Result:
-        tally = self._tallies.get(contract.id)
+        counts = self._counts.get(contract.id)
         return Result(
             target=self._target.name,
             variant=self._profile.name,
             contract=contract.id,
             level=contract.level,
             status=status,
-            exercised=tally.exercised if tally else 0,
+            exercised=counts.exercised if counts else 0,
             message=message,
             **more,
         )

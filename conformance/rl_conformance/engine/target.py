@@ -15,11 +15,11 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.protocol.remote import Remote
-from rl_conformance.results.line_coverage import FileReach, read_reach
+from rl_conformance.results.line_coverage import FileCoverage, read_coverage
 from rl_conformance.results.node_ids import label
 from rl_conformance.results.verdicts import TargetInfo
 from rl_conformance.scenario import Scenario
-from rl_conformance.trace import Trace, timeline
+from rl_conformance.trace import EventLog, timeline
 from rl_conformance.witness import Witness
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Target:
             variants=hello.variants,
         )
 
-    def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> Trace:
+    def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> EventLog:
         """Run a scenario. With `locate`, events name the framework's line, which takes longer."""
         assert self.backend is not None
         witness = Witness(scenario, profile)
@@ -131,9 +131,9 @@ class Target:
         request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=False)
         self.backend.stop_at(request, index, stop)
 
-    def reach(self) -> list[FileReach]:
+    def line_coverage(self) -> list[FileCoverage]:
         """What `Launch.cover` has measured so far."""
-        return list(read_reach(Path(self._scratch.name)))
+        return list(read_coverage(Path(self._scratch.name)))
 
     def close(self) -> None:
         """End the target's process and remove its files."""

@@ -7,7 +7,7 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.kind import Kind
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.events import EventsScenario, Flush, Item, Metric, Validation
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.events import Finished, Sent, SinkEvent
 
 _TRAIN, _STEP, _EPISODE = Item(event="train_step"), Item(), Item(event="episode_end")
@@ -27,7 +27,7 @@ def smoke(profile: Profile) -> EventsScenario:
     return EventsScenario(metrics=(_REWARD,), steps=(_STEP,), total=1, logger=True)
 
 
-def broken(trace: Trace) -> tuple[str, str] | None:
+def broken(trace: EventLog) -> tuple[str, str] | None:
     """Whether the processor cannot take the simplest stream, or tells its probes nothing."""
     finished = next((event for event in trace if isinstance(event, Finished)), None)
     if finished and finished.error is not None:

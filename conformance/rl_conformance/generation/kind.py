@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from rl_conformance.profile import Profile
 from rl_conformance.scenario import Scenario
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 
 
 class Kind(NamedTuple):
-    """How the scenarios of one kind come about. Those with an obstacle for the profile are left out.
+    """How the scenarios of one kind come about. Those with an skip reason for the profile are left out.
 
     Attributes:
         smoke: The simplest scenario. It runs first.
@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     """
 
     smoke: Callable[[Profile], Scenario]
-    broken: Callable[[Trace], tuple[str, str] | None]
+    broken: Callable[[EventLog], tuple[str, str] | None]
     corpus: Callable[[Profile], Iterable[Scenario]]
     strategy: Callable[[Profile], Any]
     generated: int

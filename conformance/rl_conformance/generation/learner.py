@@ -6,17 +6,17 @@ from typing import Any
 from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.kind import Kind
 from rl_conformance.profile import Profile
-from rl_conformance.scenario.learner import SETTINGS, Call, LearnerScenario, Reset
-from rl_conformance.trace import Trace
+from rl_conformance.scenario.learner import SETTINGS, LearnerCall, LearnerScenario, Reset
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.learner import Left, PostProcessing, SetUp, Training
 
 
 def smoke(profile: Profile) -> LearnerScenario:
     """One call of a learner that was built with its policy."""
-    return LearnerScenario(steps=(Call(),))
+    return LearnerScenario(steps=(LearnerCall(),))
 
 
-def broken(trace: Trace) -> tuple[str, str] | None:
+def broken(trace: EventLog) -> tuple[str, str] | None:
     """Whether the learner cannot be built and called at all, or tells its probe nothing."""
     ends = [event for event in trace if isinstance(event, Left)]
     if raised := next((end for end in ends if end.outcome == "raised"), None):
@@ -43,22 +43,26 @@ def corpus(profile: Profile) -> Iterator[LearnerScenario]:
     yield LearnerScenario(steps=(Reset(policy="new", settings=("rate",)),))
     yield LearnerScenario(
         steps=(
-            Call(agents=1, feedback="item"),
-            Call(agents=2, feedback="list"),
-            Call(feedback="empty"),
+            LearnerCall(agents=1, feedback="item"),
+            LearnerCall(agents=2, feedback="list"),
+            LearnerCall(feedback="empty"),
             Reset(),
         )
     )
     yield LearnerScenario(
         steps=(
-            Call(fails="train"),
-            Call(fails="post_process"),
-            Call(),
+            LearnerCall(fails="train"),
+            LearnerCall(fails="post_process"),
+            LearnerCall(),
             Reset(policy="same", settings=SETTINGS),
         )
     )
-    yield LearnerScenario(policy="none", steps=(Reset(settings=("discount",)), Reset(policy="new"), Call()))
-    yield LearnerScenario(steps=(Call(), Reset(policy="new"), Call(), Reset(policy="elsewhere"), Call()))
+    yield LearnerScenario(
+        policy="none", steps=(Reset(settings=("discount",)), Reset(policy="new"), LearnerCall())
+    )
+    yield LearnerScenario(
+        steps=(LearnerCall(), Reset(policy="new"), LearnerCall(), Reset(policy="elsewhere"), LearnerCall())
+    )
 
 
 def strategy(profile: Profile) -> Any:
@@ -67,7 +71,7 @@ def strategy(profile: Profile) -> Any:
 
     settings = st.lists(st.sampled_from(SETTINGS), unique=True).map(tuple)
     calls = st.builds(
-        Call,
+        LearnerCall,
         agents=st.integers(0, 2),
         feedback=st.sampled_from(("own", "item", "list", "empty")),
         fails=st.sampled_from((None, None, "post_process", "train")),

@@ -8,7 +8,7 @@ from rl_conformance.generation.strategies import loop_scenarios
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.trace.loop import EnvStep, RunEnd
 from rl_conformance.trace.runs import only
 
@@ -17,7 +17,7 @@ def _smoke(profile: Profile) -> LoopScenario:
     return fit(LoopScenario(callbacks=(ProbeNode(name="A"),)), profile)
 
 
-def _broken(trace: Trace) -> tuple[str, str] | None:
+def _broken(trace: EventLog) -> tuple[str, str] | None:
     end = only(RunEnd, trace)[-1]
     if end.outcome == "raised":
         where = f" at {one_line(end.site)}" if end.site else ""

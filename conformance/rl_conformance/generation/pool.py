@@ -22,7 +22,7 @@ _ROUNDS = 8
 def pool(kind: Kind, profile: Profile, depth: Depth, seed: int) -> list[Scenario]:
     """The smoke scenario, the corpus, and then as many generated scenarios as the depth calls for."""
     fixed = [kind.smoke(profile), *kind.corpus(profile)]
-    scenarios = dict.fromkeys(scenario for scenario in fixed if scenario.obstacle(profile) is None)
+    scenarios = dict.fromkeys(scenario for scenario in fixed if scenario.skip_reason(profile) is None)
     if depth == "quick":
         return list(scenarios)
     wanted = (len(scenarios) + kind.generated) * (_DEEP_FACTOR if depth == "deep" else 1)
@@ -54,7 +54,7 @@ def _draw(kind: Kind, shape: bytes, seed: int, count: int) -> list[Scenario]:
         )
         @hypothesis.given(kind.strategy(profile))
         def collect(scenario: Scenario) -> None:
-            if scenario.obstacle(profile) is None:
+            if scenario.skip_reason(profile) is None:
                 drawn.append(scenario)
 
         collect()

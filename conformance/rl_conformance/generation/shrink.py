@@ -40,7 +40,7 @@ def _valid(candidate: Any, kind: type[Scenario], profile: Profile) -> Scenario |
         scenario = from_plain(to_plain(candidate), kind)
     except msgspec.ValidationError:
         return None
-    return scenario if scenario.obstacle(profile) is None else None
+    return scenario if scenario.skip_reason(profile) is None else None
 
 
 def _simpler(value: Any) -> Iterator[Any]:

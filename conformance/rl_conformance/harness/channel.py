@@ -1,4 +1,4 @@
-"""The stand-in's line to the witness, and the exceptions that it throws into a framework."""
+"""The harness's line to the witness, and the exceptions that it throws into a framework."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 
 
-class Link(Protocol):
+class Channel(Protocol):
     """The witness itself, or a pipe to it."""
 
     def answer(self, call: AnyCall) -> AnyAnswer:

@@ -10,7 +10,7 @@ from unittest import mock
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.channel import ScriptedError
 from rl_conformance.harness.drivers.dispatch import play
-from rl_conformance.harness.source_lines import Locator, short_path
+from rl_conformance.harness.source_lines import SourceLines, short_path
 from rl_conformance.protocol.messages import Play
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
@@ -31,12 +31,12 @@ def stop_at(adapter: Adapter, request: Play, index: int, stop: Stop) -> None:
 
 
 class _Replay:
-    """A link to a new witness. It tells each event's place in the framework, while that is on the stack."""
+    """A channel to a new witness. It tells each event's place in the framework while that is running."""
 
     def __init__(self, adapter: Adapter, request: Play, tell: Stop) -> None:
         self._adapter, self._request, self._tell = adapter, request, tell
         self._witness = Witness(request.scenario, adapter.profile)
-        self._locator = Locator(adapter)
+        self._locator = SourceLines(adapter)
         self._raised: TracebackType | None = None
 
     def play(self) -> None:

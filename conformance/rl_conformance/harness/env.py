@@ -59,20 +59,20 @@ class WitnessEnv(gymnasium.Env[Observation, Any]):
         )
 
     def close(self) -> None:
-        if self._instance is not None and (stage := handles.find(self._key)):
-            stage.note(EnvClosed(role=self._role, env=self._index, instance=self._instance))
+        if self._instance is not None and (session := handles.find(self._key)):
+            session.note(EnvClosed(role=self._role, env=self._index, instance=self._instance))
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Each action is allowed. Algorithms that mask actions ask for this."""
         return np.ones(ACTIONS, np.bool_)
 
     def _ask(self, call: type[ResetCall | StepCall], **fields: Any) -> EnvAnswer:
-        if (stage := handles.find(self._key)) is None:
+        if (session := handles.find(self._key)) is None:
             raise Halted
         if self._instance is None:
-            self._instance = next(stage.instances)
-        site = stage.locator.locate().site if stage.locator else None
-        answer = stage.ask(
+            self._instance = next(session.instances)
+        site = session.source_lines.locate().site if session.source_lines else None
+        answer = session.ask(
             call(role=self._role, env=self._index, instance=self._instance, site=site, **fields)
         )
         assert isinstance(answer, EnvAnswer)

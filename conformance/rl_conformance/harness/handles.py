@@ -7,30 +7,30 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rl_conformance.harness.rig import Stage
+    from rl_conformance.harness.rig import Session
 
 Key = tuple[int, int]
-_stages: dict[Key, Stage] = {}
+_sessions: dict[Key, Session] = {}
 _numbers = itertools.count()
 
 
-def register(stage: Stage) -> Key:
-    """A key that finds the stage until it is released."""
+def register(session: Session) -> Key:
+    """A key that finds the session until it is released."""
     key = (os.getpid(), next(_numbers))
-    _stages[key] = stage
+    _sessions[key] = session
     return key
 
 
 def release(key: Key) -> None:
     """End a scenario: its handles lead nowhere from now on."""
-    del _stages[key]
+    del _sessions[key]
 
 
-def find(key: Key) -> Stage | None:
-    """The stage of a scenario that is still under way."""
+def find(key: Key) -> Session | None:
+    """The session of a scenario that is still under way."""
     if key[0] != os.getpid():
         raise RuntimeError(
             "The suite's envs and probes cannot be used in a further process. "
             "Have the adapter build an in-process vector env, such as SyncVectorEnv or DummyVecEnv."
         )
-    return _stages.get(key)
+    return _sessions.get(key)

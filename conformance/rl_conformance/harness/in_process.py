@@ -9,7 +9,7 @@ from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.debugging import Stop, stop_at
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
-from rl_conformance.harness.timing import Stopwatch
+from rl_conformance.harness.timing import Timer
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.witness import Witness
 
@@ -24,7 +24,7 @@ class InProcess:
     def start(self) -> Hello:
         """Import the target."""
         hello, self._adapters = find(self._target, self._folders)
-        self._stopwatch = Stopwatch(self._adapters)
+        self._timer = Timer(self._adapters)
         return replace(hello, measures=True)
 
     def play(self, request: Play, witness: Witness) -> None:
@@ -44,7 +44,7 @@ class InProcess:
 
     def measure(self, request: Measure) -> Measured:
         """Run one round of a benchmark."""
-        return self._stopwatch.measure(request)
+        return self._timer.measure(request)
 
     def stop_at(self, request: Play, index: int, stop: Stop) -> None:
         """Play a scenario, and call `stop` at this event."""

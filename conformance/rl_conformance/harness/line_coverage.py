@@ -12,7 +12,7 @@ import coverage
 
 from rl_conformance.core.files import write_text
 from rl_conformance.core.serialization import to_json
-from rl_conformance.harness.channel import Link
+from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.source_lines import short_path
 from rl_conformance.protocol.messages import Hello
 from rl_conformance.results.line_coverage import LINES_FILE, SOURCES_FILE, Source
@@ -23,10 +23,10 @@ _NEVER_THE_TARGET = ("rl_conformance", "torch", "numpy", "gymnasium", "tensordic
 
 
 class Recorder:
-    """A link that looks at the stack as messages pass. It saves after each scenario."""
+    """A channel that looks at the stack as messages pass. It saves after each scenario."""
 
-    def __init__(self, link: Link, hello: Hello, folder: str) -> None:
-        self._link, self._hello, self._folder = link, hello, Path(folder)
+    def __init__(self, channel: Channel, hello: Hello, folder: str) -> None:
+        self._channel, self._hello, self._folder = channel, hello, Path(folder)
         self._callers: dict[CodeType, str] = {}  # each with its module's name
         self._described = -1
         others = (getattr(sys.modules.get(name), "__path__", ()) for name in _NEVER_THE_TARGET)
@@ -42,12 +42,12 @@ class Recorder:
         """Pass a call on."""
         if isinstance(call, HookCall):
             self._look()
-        return self._link.answer(call)
+        return self._channel.answer(call)
 
     def note(self, notice: Event) -> None:
         """Pass an event on."""
         self._look()
-        self._link.note(notice)
+        self._channel.note(notice)
 
     @contextmanager
     def measuring(self) -> Iterator[None]:

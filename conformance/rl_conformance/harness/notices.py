@@ -8,33 +8,33 @@ import msgspec
 
 from rl_conformance.core.errors import SuiteError, TargetError
 from rl_conformance.core.serialization import from_plain, to_plain
-from rl_conformance.harness.channel import Link
-from rl_conformance.harness.source_lines import Locator, short_path
+from rl_conformance.harness.channel import Channel
+from rl_conformance.harness.source_lines import SourceLines, short_path
 from rl_conformance.trace.base import Event
 
 
 class Notices:
     """The line to the witness for one scenario."""
 
-    def __init__(self, link: Link, locator: Locator | None) -> None:
-        self.locator = locator
-        self._link: Link | None = link
+    def __init__(self, channel: Channel, source_lines: SourceLines | None) -> None:
+        self.source_lines = source_lines
+        self._channel: Channel | None = channel
         self._lock = threading.Lock()
         self._fault: SuiteError | None = None
 
     def note(self, notice: Event) -> None:
-        """Send an event of the stand-in's own."""
+        """Send an event of the harness's own."""
         with self._lock:
             try:
-                if self._link is not None:
-                    self._link.note(notice)
+                if self._channel is not None:
+                    self._channel.note(notice)
             except SuiteError as error:
                 self._fault = self._fault or error
                 raise
 
     def send(self, kind: type[Event], **values: Any) -> None:
         """Send an event that the framework caused, with values that the adapter gave."""
-        site = self.locator.locate().site if self.locator else None
+        site = self.source_lines.locate().site if self.source_lines else None
         plain = {
             name: value.item() if hasattr(value, "item") else value  # NumPy's and torch's scalars
             for name, value in values.items()
@@ -53,13 +53,13 @@ class Notices:
     def close(self) -> None:
         """Drop whatever comes later, and raise any fault of ours that the framework has swallowed."""
         with self._lock:
-            self._link = None
+            self._channel = None
         if self._fault:
             raise self._fault
 
     def blame(self, error: Exception) -> dict[str, Any]:
         """The `error` and `site` of the event for an exception that the scenario did not ask for."""
-        if self.locator:
+        if self.source_lines:
             traceback.print_exception(error)  # evidence, should this be the smoke scenario
         origin = traceback.extract_tb(error.__traceback__)[-1]
         text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()

@@ -35,22 +35,24 @@ class Probe:
         Raises:
             Exception: Where the script says so. Let it pass.
         """
-        if (stage := handles.find(self._key)) is None:
+        if (session := handles.find(self._key)) is None:
             return None  # its scenario is over, and has been judged
         if values.get("parent") is not None:
-            names = (name for trigger, name in stage.trigger_names if trigger is values["parent"])
+            names = (name for trigger, name in session.trigger_names if trigger is values["parent"])
             values["parent"] = next(names, f"a {type(values['parent']).__name__}")
         try:
             hook, view = _known(hook), to_view(values)
         except TargetError as error:
-            raise stage.abandon(error) from None
-        site, by_adapter = stage.locator.locate() if stage.locator else (None, False)
-        script = stage.ask(HookCall(probe=self.name, hook=hook, view=view, site=site, by_adapter=by_adapter))
+            raise session.abandon(error) from None
+        site, by_adapter = session.source_lines.locate() if session.source_lines else (None, False)
+        script = session.ask(
+            HookCall(probe=self.name, hook=hook, view=view, site=site, by_adapter=by_adapter)
+        )
         assert isinstance(script, HookAnswer)
         if hook is self._stop_hook:
             return self._vote(script.stop)
         if hook is Hook.TRAIN_STEP:
-            return stage.terms.make(self._node, script.terms, view.group)
+            return session.terms.make(self._node, script.terms, view.group)
         if hook is Hook.STEP:
             return self._vote(stop=False)
         return script.state

@@ -14,9 +14,9 @@ from typing import Any
 from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import Real
 from rl_conformance.harness import handles
-from rl_conformance.harness.channel import Halted, Link, ScriptedError
+from rl_conformance.harness.channel import Channel, Halted, ScriptedError
 from rl_conformance.harness.env import WitnessEnv
-from rl_conformance.harness.source_lines import Locator
+from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.harness.terms import TermMaker
 from rl_conformance.harness.watch import Watch
 from rl_conformance.scenario.loop import LoopScenario, Run
@@ -33,19 +33,19 @@ class Rig:
         run: The run that is about to begin, or under way.
     """
 
-    def __init__(self, scenario: LoopScenario, stage: Stage) -> None:
+    def __init__(self, scenario: LoopScenario, session: Session) -> None:
         self.scenario = scenario
         self.run: Run = scenario.runs[0]
-        self._stage = stage
+        self._session = session
 
     @property
     def folder(self) -> Path:
         """An empty folder of this scenario's own, removed afterwards."""
-        return self._stage.folder
+        return self._session.folder
 
     def env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
         """A new Gymnasium env: training env number `index`, from 0 to `scenario.envs - 1`."""
-        return WitnessEnv(self._stage.key, "training", index, continuous)
+        return WitnessEnv(self._session.key, "training", index, continuous)
 
     def env_makers(self, *, continuous: bool = False) -> list[Callable[[], Any]]:
         """A function that makes each training env, as vector envs take them."""
@@ -53,11 +53,11 @@ class Rig:
 
     def evaluation_env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
         """A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode."""
-        return WitnessEnv(self._stage.key, "evaluation", index, continuous)
+        return WitnessEnv(self._session.key, "evaluation", index, continuous)
 
     def watch_weights(self, weights: Callable[[], Iterable[Any]]) -> None:
         """Say how to get the tensors or arrays that updates change. For `Feature.WEIGHTS`."""
-        self._stage.watch.weights = weights
+        self._session.watch.weights = weights
 
     def watch_optimizer(self, optimizer: Any, group: str | None = None) -> None:
         """Say which torch optimizer makes one step in each update of a group.
@@ -66,26 +66,26 @@ class Rig:
         """
         name = group or self.scenario.group_names[0]
         parameter = optimizer.param_groups[0]["params"][0]
-        self._stage.watch.optimizers[name] = optimizer
-        self._stage.terms.parameters[name] = parameter
+        self._session.watch.optimizers[name] = optimizer
+        self._session.terms.parameters[name] = parameter
 
         def before_step(*_: object) -> None:
             gradient = 0.0 if parameter.grad is None else parameter.grad.mean().item()
-            self._stage.note(Update(group=name, gradient=Real(gradient)))
+            self._session.note(Update(group=name, gradient=Real(gradient)))
 
         optimizer.register_step_pre_hook(before_step)
 
     def note_update(self, group: str | None = None) -> None:
         """Call this as an update begins, where there is no torch optimizer. For `Feature.UPDATES`."""
-        self._stage.note(Update(group=group or self.scenario.group_names[0]))
+        self._session.note(Update(group=group or self.scenario.group_names[0]))
 
     def watch_mode(self, is_training: Callable[[], bool]) -> None:
         """Say how to tell whether the policy is in training mode. For `Feature.POLICY_MODE`."""
-        self._stage.watch.is_training = is_training
+        self._session.watch.is_training = is_training
 
     def watch_checkpoints(self, paths: Callable[[], Iterable[Path]]) -> None:
         """Say how to list the checkpoints on disk. For `Feature.CHECKPOINTS`."""
-        self._stage.watch.checkpoints = paths
+        self._session.watch.checkpoints = paths
 
     def note_report(self, values: Mapping[str, Any], timesteps: int | None = None) -> None:
         """Pass on what the framework logs of an evaluation. For `Feature.SCORE` and `LOG_KEYS`.
@@ -93,27 +93,29 @@ class Rig:
         Call the score over all groups "score", and a group's own, if there is one, "score.GROUP".
         """
         numbers = {key: Real(value) for key, value in values.items()}
-        self._stage.note(Reported(values=numbers, timesteps=None if timesteps is None else int(timesteps)))
+        self._session.note(Reported(values=numbers, timesteps=None if timesteps is None else int(timesteps)))
 
     def note_dump(self, suffix: str | None) -> None:
         """Pass on that the framework had the recorder write its output. For `Feature.RECORDING`."""
-        self._stage.note(Dumped(suffix=suffix))
+        self._session.note(Dumped(suffix=suffix))
 
 
-class Stage:
+class Session:
     """The state behind one scenario's handles. Any thread may call it."""
 
-    def __init__(self, link: Link, scratch: str, locator: Locator | None, terms: TermMaker) -> None:
+    def __init__(
+        self, channel: Channel, scratch: str, source_lines: SourceLines | None, terms: TermMaker
+    ) -> None:
         self.key = handles.register(self)
-        self.locator = locator
+        self.source_lines = source_lines
         self.terms = terms
-        self.watch = Watch(link)
+        self.watch = Watch(channel)
         self.instances = itertools.count()
         self.trigger_names: list[tuple[object, str]] = []
         self.raised: ScriptedError | None = None
         self.fault: SuiteError | None = None
         self.lock = threading.RLock()
-        self._link = link
+        self._channel = channel
         self._scratch = scratch
         self._last: tuple[object, str] = (None, "")
 
@@ -132,7 +134,7 @@ class Stage:
                 same_moment = now[0] == self._last[0] and (now[1] != self._last[1] or not now[1])
                 self.watch.look(at_weights=not same_moment)
                 self._last = now
-                answer = self._link.answer(call)
+                answer = self._channel.answer(call)
             except SuiteError as error:
                 raise self.abandon(error) from None
         if isinstance(answer, Halt):
@@ -151,7 +153,7 @@ class Stage:
             try:
                 self.watch.look(at_weights=not isinstance(notice, Update))
                 self._last = (None, "")
-                self._link.note(notice)
+                self._channel.note(notice)
             except SuiteError as error:
                 raise self.abandon(error) from None
 

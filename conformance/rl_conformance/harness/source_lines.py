@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import rl_conformance
 
 _OURS = os.path.dirname(rl_conformance.__file__) + os.sep
-_STAND_IN = os.path.dirname(__file__) + os.sep
+_HARNESS = os.path.dirname(__file__) + os.sep
 
 
 class Location(NamedTuple):
@@ -21,7 +21,7 @@ class Location(NamedTuple):
     by_adapter: bool
 
 
-class Locator:
+class SourceLines:
     """Knows which frames on the stack are the adapter's and which the trainer's.
 
     It goes by code objects. Reading a frame's `f_locals` would refresh the mapping that `locals()` gave the
@@ -29,7 +29,7 @@ class Locator:
     """
 
     def __init__(self, adapter: object) -> None:
-        self.glue = [adapter]  # the adapter and its native callbacks
+        self.adapter_code = [adapter]  # the adapter and its native callbacks
         self.triggers: list[object] = []
         self.trainer: object = None
 
@@ -45,7 +45,7 @@ class Locator:
         frames = [
             frame
             for frame in _frames_in_play()
-            if not is_ours(frame.f_code.co_filename) and not _runs(frame, self.glue)
+            if not is_ours(frame.f_code.co_filename) and not _runs(frame, self.adapter_code)
         ]
         in_trigger = [frame for frame in frames if _runs(frame, self.triggers)]
         in_trainer = [frame for frame in frames if _runs(frame, [self.trainer])]
@@ -72,11 +72,11 @@ def _code_in(holder: type | CodeType) -> frozenset[CodeType]:
 
 
 def _frames_in_play() -> list[FrameType]:
-    """The frames between a handle and the stand-in's call of the adapter, innermost first."""
+    """The frames between a handle and the harness's call of the adapter, innermost first."""
     frames: list[FrameType] = []
     frame = inspect.currentframe()
     while frame is not None:
-        if not frame.f_code.co_filename.startswith(_STAND_IN):
+        if not frame.f_code.co_filename.startswith(_HARNESS):
             frames.append(frame)
         elif frames:
             break

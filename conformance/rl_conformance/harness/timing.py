@@ -30,7 +30,7 @@ _BUNDLED = {
 _LIST_LENGTH = 10
 
 
-class Stopwatch:
+class Timer:
     """Answers `Measure`. What it has set up, it keeps for the next rounds."""
 
     def __init__(self, adapters: Mapping[str, Adapter]) -> None:
@@ -67,10 +67,10 @@ class Stopwatch:
             self._subjects[key] = _checked(_subject(benchmark, workload, count), workload, count)
         if (subject := self._subjects[key]) is None:
             return Measured()
-        timer = timeit.Timer(subject)
+        clock = timeit.Timer(subject)
         with _untraced():
-            timer.timeit(steps // 8 + 1)  # the caches went cold while this process waited
-            return Measured(seconds=timer.timeit(steps) / steps)
+            clock.timeit(steps // 8 + 1)  # the caches went cold while this process waited
+            return Measured(seconds=clock.timeit(steps) / steps)
 
 
 def _benchmark_of(adapter: Adapter) -> Benchmark | None:
@@ -156,12 +156,12 @@ def _train(adapter: Adapter, callbacks: list[Any], steps: int) -> Measured:
 
 def _weigh(step: Timed, steps: int) -> Measured:
     step()  # what the first step sets up is no leak
-    timer = timeit.Timer(step, setup=gc.enable)
+    clock = timeit.Timer(step, setup=gc.enable)
     tracemalloc.start(1)
     try:
         with _untraced():
             before = tracemalloc.get_traced_memory()[0]
-            timer.timeit(steps)
+            clock.timeit(steps)
             gc.collect()
             return Measured(kept_bytes=max(0, tracemalloc.get_traced_memory()[0] - before))
     finally:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from rl_conformance.harness.channel import Link
+from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.values import array
 from rl_conformance.trace.loop import ModeChanged, Ready, Saved, WeightsChanged
 
@@ -13,13 +13,13 @@ from rl_conformance.trace.loop import ModeChanged, Ready, Saved, WeightsChanged
 class Watch:
     """Looks before each message, and reports what changed since the one before."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, channel: Channel) -> None:
         self.weights: Callable[[], Iterable[Any]] | None = None
         self.is_training: Callable[[], bool] | None = None
         self.checkpoints: Callable[[], Iterable[Path]] | None = None
         self.optimizers: dict[str, Any] = {}
         self.active = False  # only while a trainer trains: half-built ones cannot be read
-        self._link = link
+        self._channel = channel
         self._digest: str | None = None
         self._mode: bool | None = None
         self._on_disk: dict[Path, tuple[int, ...]] = {}
@@ -37,16 +37,16 @@ class Watch:
             return
         if at_weights and (digest := self.weights_digest()) and digest != self._digest:
             self._digest = digest
-            self._link.note(WeightsChanged(digest=digest))
+            self._channel.note(WeightsChanged(digest=digest))
         if self.is_training and (mode := bool(self.is_training())) != self._mode:
             self._mode = mode
-            self._link.note(ModeChanged(training=mode))
+            self._channel.note(ModeChanged(training=mode))
         if self.checkpoints:
             former, self._on_disk = self._on_disk, {path: _fingerprint(path) for path in self.checkpoints()}
             written = [path for path, fingerprint in self._on_disk.items() if former.get(path) != fingerprint]
             for path in sorted(written, key=self._on_disk.__getitem__):
                 self._written.append(path)
-                self._link.note(Saved(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
+                self._channel.note(Saved(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
 
     def newest_checkpoint(self) -> Path | None:
         """The checkpoint that was written last, if it is still there."""

@@ -15,7 +15,7 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
-from rl_conformance.harness.timing import Stopwatch
+from rl_conformance.harness.timing import Timer
 from rl_conformance.protocol.messages import (
     VERSION,
     Done,
@@ -32,7 +32,7 @@ from rl_conformance.trace.calls import AnyAnswer, AnyCall
 
 
 class Pipe:
-    """The link to the witness. It takes over stdin and stdout, so the target can print and read freely."""
+    """The channel to the witness. It takes over stdin and stdout, so the target can print and read freely."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
@@ -44,7 +44,7 @@ class Pipe:
             os.dup2(nothing.fileno(), 0)
 
     def answer(self, call: AnyCall) -> AnyAnswer:
-        """Make a call and wait for its answer. The stage's lock keeps threads apart."""
+        """Make a call and wait for its answer. The session's lock keeps threads apart."""
         self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
         body = self.receive()
         assert not isinstance(body, Play | Measure)
@@ -89,14 +89,14 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
     gc.freeze()
     gc.enable()
     pipe.say(replace(hello, measures=True))
-    stopwatch = Stopwatch(adapters)
+    timer = Timer(adapters)
     while isinstance(request := pipe.receive(), Play | Measure):
         if isinstance(request, Measure):
-            pipe.say(stopwatch.measure(request))
+            pipe.say(timer.measure(request))
         else:
-            adapter, link = adapters[request.variant], recorder or pipe
+            adapter, channel = adapters[request.variant], recorder or pipe
             with recorder.measuring() if recorder else contextlib.nullcontext():
-                play(adapter, request.scenario, link, request.scratch, locate=request.locate)
+                play(adapter, request.scenario, channel, request.scratch, locate=request.locate)
             pipe.say(Done())
 
 

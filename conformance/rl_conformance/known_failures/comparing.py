@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.known_failures.capabilities import Capabilities
-from rl_conformance.known_failures.entries import Excuse
+from rl_conformance.known_failures.entries import KnownFailure
 from rl_conformance.known_failures.reading import UserEntry, nearest, read_blocks
 from rl_conformance.results.node_ids import subject
 from rl_conformance.results.verdicts import Result, TargetInfo
@@ -19,7 +19,7 @@ _UPDATE = "run the whole target with --rl-update-known."
 
 
 @dataclass(frozen=True)
-class Baseline:
+class KnownFile:
     """What the file says. Without a file it is empty, and so excuses nothing and misses nothing."""
 
     path: Path | None = None
@@ -27,7 +27,7 @@ class Baseline:
     capabilities: Sequence[Capabilities] = ()
 
     @classmethod
-    def read(cls, path: Path) -> "Baseline":
+    def read(cls, path: Path) -> "KnownFile":
         """Raises `InputError`."""
         contents = [block.content for block in read_blocks(path)]
         return cls(
@@ -41,10 +41,10 @@ class Baseline:
         """The targets that it speaks of."""
         return sorted({entry.target for entry in self.entries} | {row.target for row in self.capabilities})
 
-    def excuses(self, info: TargetInfo, variant: str) -> list[Excuse]:
+    def known_failures(self, info: TargetInfo, variant: str) -> list[KnownFailure]:
         """The entries that apply to a variant."""
         return [
-            Excuse(entry, scenario=saved.load(entry.replay) if entry.replay else None)
+            KnownFailure(entry, scenario=saved.load(entry.replay) if entry.replay else None)
             for entry in self.entries
             if entry.target == info.target and entry.applies(variant, info.version)
         ]

@@ -22,7 +22,7 @@ class Entry(Record, frozen=True, kw_only=True):
         reason: What is wrong, and why it is put up with.
         variants: The variants that it applies to; all if none is named.
         versions: The framework's versions that it applies to, such as ">=2.0,<2.4".
-        when: Traits that the scenario must all have, such as "stop" and "continue".
+        when: Tags that the scenario must all have, such as "stop" and "continue".
         problem: A regular expression that must be found in the violation's text.
     """
 
@@ -44,11 +44,11 @@ class Entry(Record, frozen=True, kw_only=True):
 
     def covers(self, scenario: Scenario, problem: str) -> bool:
         """Whether it describes this violation."""
-        return scenario.traits().issuperset(self.when) and re.search(self.problem, problem) is not None
+        return scenario.tags().issuperset(self.when) and re.search(self.problem, problem) is not None
 
 
 @dataclass(frozen=True)
-class Excuse:
+class KnownFailure:
     """An entry that applies to a variant.
 
     Attributes:
@@ -77,10 +77,10 @@ def bundled_entries(framework: str) -> tuple[Entry, ...]:
     return ()
 
 
-def bundled_excuses(profile: Profile) -> list[Excuse]:
+def bundled_failures(profile: Profile) -> list[KnownFailure]:
     """The bundled entries that apply to a variant, or to the algorithm that it derives from."""
     return [
-        Excuse(entry, origin)
+        KnownFailure(entry, origin)
         for origin in profile.origins
         for entry in bundled_entries(origin.framework)
         if entry.applies(origin.variant, origin.version)

@@ -117,7 +117,7 @@ def _entry(table: Mapping[str, Any]) -> UserEntry:
         reason=_text(fields, "reason"),
         variants=_names(fields, "variants"),
         versions=_text(fields, "versions"),
-        when=tuple(trait.lower() for trait in _names(fields, "when")),
+        when=tuple(tag.lower() for tag in _names(fields, "when")),
         problem=_text(fields, "problem") and fields["problem"],
         replay=_text(fields, "replay"),
     )

@@ -26,7 +26,7 @@ _RAISED = re.compile(r"; got (\w+:[A-Za-z ]{0,40})")  # numbers and names vary w
 
 
 @dataclass
-class Findings:
+class RunOutcome:
     """What a run has shown.
 
     Attributes:
@@ -70,7 +70,7 @@ def entry_for(result: Result, problems: Collection[str]) -> UserEntry:
     )
 
 
-def update(path: Path, findings: Findings) -> list[str]:
+def update(path: Path, outcome: RunOutcome) -> list[str]:
     """Write the file if the findings change it, and list the changes. Raises `InputError`."""
     # Read anew: it may have been edited while the suite ran.
     head, *blocks = read_blocks(path) if path.exists() else [Block("", None)]
@@ -79,15 +79,15 @@ def update(path: Path, findings: Findings) -> list[str]:
     after_entries = 1
     for block in blocks:
         if isinstance(block.content, UserEntry):
-            texts.append(_revised_entry(block.text, block.content, findings, changes))
+            texts.append(_revised_entry(block.text, block.content, outcome, changes))
             after_entries = len(texts)
         else:
             assert block.content is not None
-            texts.append(_revised_capabilities(block.text, block.content, findings, changes))
+            texts.append(_revised_capabilities(block.text, block.content, outcome, changes))
     contents = [block.content for block in blocks]
     listed = {(row.target, row.variant) for row in contents if isinstance(row, Capabilities)}
-    first = _joined(["".join(texts[:after_entries]), *_new_entries(findings.new, changes)])
-    rest = _joined(["".join(texts[after_entries:]), *_new_capabilities(findings, listed, changes)])
+    first = _joined(["".join(texts[:after_entries]), *_new_entries(outcome.new, changes)])
+    rest = _joined(["".join(texts[after_entries:]), *_new_capabilities(outcome, listed, changes)])
     if changes:
         text = _joined([first, rest])
         if not any(key.lower() == "format" for key in tomlkit.parse(texts[0])):
@@ -97,14 +97,14 @@ def update(path: Path, findings: Findings) -> list[str]:
     return list(map(one_line, changes))
 
 
-def _revised_entry(text: str, entry: UserEntry, findings: Findings, changes: list[str]) -> str:
-    info = findings.targets.get(entry.target)
-    variants = entry.variants or tuple(findings.profiles(entry.target))
+def _revised_entry(text: str, entry: UserEntry, outcome: RunOutcome, changes: list[str]) -> str:
+    info = outcome.targets.get(entry.target)
+    variants = entry.variants or tuple(outcome.profiles(entry.target))
     dropped = [
         variant
         for variant in variants
-        if (entry, variant) in findings.idle
-        or (info and entry.applies(variant, info.version) and findings.is_gone(entry.target, variant))
+        if (entry, variant) in outcome.idle
+        or (info and entry.applies(variant, info.version) and outcome.is_gone(entry.target, variant))
     ]
     if not dropped:
         return text
@@ -113,16 +113,16 @@ def _revised_entry(text: str, entry: UserEntry, findings: Findings, changes: lis
     return _edited(text, {"variants": kept}) if kept else _remains(text)
 
 
-def _revised_capabilities(text: str, row: Capabilities, findings: Findings, changes: list[str]) -> str:
+def _revised_capabilities(text: str, row: Capabilities, outcome: RunOutcome, changes: list[str]) -> str:
     who = row.target, row.variant
-    if findings.is_gone(*who):
+    if outcome.is_gone(*who):
         changes.append(f"removed the capabilities of {' '.join(who)}")
         return _remains(text)
-    if who not in findings.judged:
+    if who not in outcome.judged:
         return text
-    profile = findings.profiles(row.target)[row.variant]
+    profile = outcome.profiles(row.target)[row.variant]
     names = dict(declared(row.target, profile).names)
-    if who not in findings.whole:
+    if who not in outcome.whole:
         names |= {key: before | names.get(key, frozenset()) for key, before in row.names.items()}
     elif lost := row.lost_in(profile):
         changes.append(f"removed {', '.join(lost)} from {' '.join(who)}")
@@ -142,10 +142,10 @@ def _new_entries(entries: Sequence[UserEntry], changes: list[str]) -> Iterator[s
         yield _table("known", target=target, contract=contract, **{k: v for k, v in fields.items() if v})
 
 
-def _new_capabilities(findings: Findings, listed: set[tuple[str, str]], changes: list[str]) -> Iterator[str]:
-    for target in findings.targets:
-        for variant, profile in findings.profiles(target).items():
-            if (target, variant) in findings.judged - listed:
+def _new_capabilities(outcome: RunOutcome, listed: set[tuple[str, str]], changes: list[str]) -> Iterator[str]:
+    for target in outcome.targets:
+        for variant, profile in outcome.profiles(target).items():
+            if (target, variant) in outcome.judged - listed:
                 changes.append(f"added capabilities of {target} {variant}")
                 names = {key: sorted(now) for key, now in declared(target, profile).names.items()}
                 yield _table("capabilities", target=target, variant=variant, **names)

@@ -10,16 +10,16 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance.core.errors import InputError, TargetError
-from rl_conformance.engine.benchmarking import CASES, Case, NotMeasured, Sample, Sampler
+from rl_conformance.engine.benchmarking import LOADS, Load, NotMeasured, Sample, Sampler
 from rl_conformance.plugin.items import VariantCollector, is_selected
-from rl_conformance.plugin.pytest_benchmark import Ledger
+from rl_conformance.plugin.pytest_benchmark import BenchmarkSession
 from rl_conformance.plugin.request import Request
 from rl_conformance.reports.overhead import terminal_lines, title
 from rl_conformance.results.benchmarks import COUNTS, Overhead
 from rl_conformance.results.node_ids import ROOT
 
 MARKER = "rl_bench"
-_GATED = Case("step", max(COUNTS))
+_GATED = Load("step", max(COUNTS))
 
 
 def install(config: pytest.Config, request: Request, overheads: dict[str, Overhead]) -> None:
@@ -62,12 +62,14 @@ class Benchmarks:
         self._problem = ""
 
     @cached_property
-    def _ledger(self) -> Ledger:
-        return Ledger(self._config)
+    def _benchmark_session(self) -> BenchmarkSession:
+        return BenchmarkSession(self._config)
 
     @cached_property
     def _machine(self) -> str:
-        return self._ledger.machine() if self._request.reports else ""  # finding out takes a second
+        return (
+            self._benchmark_session.machine() if self._request.reports else ""
+        )  # finding out takes a second
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -76,11 +78,11 @@ class Benchmarks:
         """Give each variant its benchmarks."""
         report = yield
         if isinstance(collector, VariantCollector):
-            effort = self._ledger.effort(self._request.launch.timeout)
+            effort = self._benchmark_session.effort(self._request.launch.timeout)
             sampler = Sampler(collector.target.measure, collector.profile.name, effort)
             report.result += [
                 BenchmarkItem.from_parent(collector, case=case, sampler=sampler, benchmarks=self)
-                for case in CASES
+                for case in LOADS
                 if is_selected(f"{collector.nodeid}::bench.{case}", self._request.node_ids)
             ]
         return report
@@ -102,7 +104,7 @@ class Benchmarks:
 
     def take(self, item: "BenchmarkItem", sample: Sample) -> None:
         """Keep an item's figures, and fail it if they are over the limit."""
-        if self._ledger.disabled:
+        if self._benchmark_session.disabled:
             return
         variant = item.getparent(VariantCollector)
         assert variant is not None
@@ -116,7 +118,7 @@ class Benchmarks:
             figures=(),
         )
         overhead = self._overheads[variant.nodeid] = replace(so_far, figures=so_far.figures + sample.figures)
-        self._ledger.enter(item, title(overhead), item.case, sample)
+        self._benchmark_session.enter(item, title(overhead), item.case, sample)
         if self._limit is not None and item.case == _GATED:
             self._gated = True
             ratio = overhead.figure(*_GATED, "ratio")
@@ -153,7 +155,7 @@ class BenchmarkItem(pytest.Item):
 
     fixturenames = ("benchmark",)  # by which --benchmark-only and --benchmark-skip know a benchmark
 
-    def __init__(self, *, case: Case, sampler: Sampler, benchmarks: Benchmarks, **arguments: Any) -> None:
+    def __init__(self, *, case: Load, sampler: Sampler, benchmarks: Benchmarks, **arguments: Any) -> None:
         super().__init__(name=f"bench.{case}", **arguments)
         self.case, self._sampler, self._benchmarks = case, sampler, benchmarks
         self.add_marker(MARKER)

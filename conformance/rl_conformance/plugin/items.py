@@ -70,7 +70,7 @@ class TargetCollector(pytest.Collector):
             yield StandingError.from_parent(self, name="start", result=result, info=None)
             return
         self._suite.targets.append(target)
-        for loss in () if request.update else request.baseline.losses(target.info):
+        for loss in () if request.update else request.known_file.losses(target.info):
             if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
                 yield StandingError.from_parent(
                     self, name="capabilities", nodeid=node, result=loss, info=target.info
@@ -89,9 +89,9 @@ class VariantCollector(pytest.Collector):
         super().__init__(**arguments)
         self.request = request
         self.target, self.profile, self.info = target, profile, target.info
-        excuses = request.baseline.excuses(self.info, profile.name)
+        known_failures = request.known_file.known_failures(self.info, profile.name)
         progress = Progress(self.config, subject(self.info, profile.name))
-        self.judge = Judge(target, profile, request.settings, excuses, progress)
+        self.judge = Judge(target, profile, request.settings, known_failures, progress)
 
     def collect(self) -> Iterator[pytest.Item]:
         for contract in CONTRACTS.values():
@@ -156,7 +156,7 @@ class ContractItem(VerdictItem):
             if new:
                 result = replace(result, status="known", known_by="user", reason=new.reason)
         elif idle and not fails:
-            result = request.baseline.outdated(variant.info, result)
+            result = request.known_file.outdated(variant.info, result)
         self.deliver(result, strict=request.strict)
 
 

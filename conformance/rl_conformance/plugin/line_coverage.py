@@ -8,31 +8,31 @@ import pytest
 from rl_conformance.core.serialization import from_plain, to_plain
 from rl_conformance.plugin.items import VariantCollector
 from rl_conformance.plugin.request import Request
-from rl_conformance.results.line_coverage import FileReach, describe
+from rl_conformance.results.line_coverage import FileCoverage, describe
 
 _KEY = "rl_conformance_reach"
 
 
-class Reach:
+class LineCoverage:
     """Gathers what each target's worker has measured, from each xdist worker too, and prints it."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._files: dict[str, list[FileReach]] = defaultdict(list)
+        self._files: dict[str, list[FileCoverage]] = defaultdict(list)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Read the measurements before the targets' files are removed."""
         variants = (item.getparent(VariantCollector) for item in getattr(session, "items", ()))
         for target in {variant.target for variant in variants if variant}:
-            self._files[target.name] += target.reach()
+            self._files[target.name] += target.line_coverage()
         getattr(session.config, "workeroutput", {})[_KEY] = to_plain(self._files)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         """Take an xdist worker's share."""
         for target, files in getattr(node, "workeroutput", {}).get(_KEY, {}).items():
-            self._files[target] += from_plain(files, list[FileReach])
+            self._files[target] += from_plain(files, list[FileCoverage])
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

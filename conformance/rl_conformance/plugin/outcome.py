@@ -82,7 +82,7 @@ class Outcome:
         for path in self._request.reports if self._ran or self.overheads else ():
             with self._failing_the_run(session):
                 reports.write(self._report(), path)
-        if self._ran and (known := self._request.baseline.path):
+        if self._ran and (known := self._request.known_file.path):
             with self._failing_the_run(session):
                 self._notes += self._settle_known(known, session)
 
@@ -97,7 +97,7 @@ class Outcome:
     def _settle_known(self, path: Path, session: pytest.Session) -> list[str]:
         """Update the file if that was asked for; else point out a target that is spelled otherwise there."""
         if not self._request.update:
-            listed = self._request.baseline.targets
+            listed = self._request.known_file.targets
             absent = [target for target in self._targets if listed and target not in listed]
             return [
                 one_line(f"{path} has nothing on {target}, only on {', '.join(listed)}.") for target in absent

@@ -8,15 +8,15 @@ from typing import Any, cast
 
 import pytest
 
-from rl_conformance.engine.benchmarking import Case, Effort, Sample
+from rl_conformance.engine.benchmarking import Effort, Load, Sample
 
 
-class Ledger:
+class BenchmarkSession:
     """pytest-benchmark's session. Make it after `pytest_configure`."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._session: Any = config.pluginmanager.get_plugin("pytest-benchmark")
-        self._extra_info: dict[tuple[str, Case], dict[str, Any]] = {}
+        self._extra_info: dict[tuple[str, Load], dict[str, Any]] = {}
 
     @property
     def disabled(self) -> bool:
@@ -37,7 +37,7 @@ class Ledger:
         parts = (info.get("cpu", {}).get("brand_raw"), f"{os.cpu_count()} cores", info.get("system"), python)
         return ", ".join(filter(None, parts))
 
-    def enter(self, item: pytest.Item, subject: str, case: Case, sample: Sample) -> None:
+    def enter(self, item: pytest.Item, subject: str, case: Load, sample: Sample) -> None:
         """Add a benchmark. Bytes are no time, so they go with the step path that they were weighed on."""
         from pytest_benchmark.fixture import BenchmarkFixture
 

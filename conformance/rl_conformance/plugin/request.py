@@ -15,7 +15,7 @@ from rl_conformance.core.errors import InputError
 from rl_conformance.engine.judge import Settings
 from rl_conformance.engine.target import Launch
 from rl_conformance.generation.pool import Depth
-from rl_conformance.known_failures.comparing import Baseline
+from rl_conformance.known_failures.comparing import KnownFile
 from rl_conformance.plugin.options import is_given, setting
 from rl_conformance.results.node_ids import ROOT, plain_target
 from rl_conformance.scenario import saved
@@ -30,7 +30,7 @@ class Request:
         settings: Which scenarios to run.
         launch: How to reach the targets.
         strict: Whether advice and bundled known failures fail.
-        baseline: The user's known failures and capabilities.
+        known_file: The user's known failures and capabilities.
         update: Whether to write to that file what the run finds.
         reports: The files to write.
         node_ids: Node ids of ours that were given as arguments.
@@ -41,7 +41,7 @@ class Request:
     settings: Settings
     launch: Launch
     strict: bool
-    baseline: Baseline
+    known_file: KnownFile
     update: bool
     reports: tuple[Path, ...]
     node_ids: tuple[str, ...]
@@ -70,7 +70,7 @@ def read_request(config: pytest.Config) -> Request:
         ),
         launch=_launch(config),
         strict=bool(setting(config, "rl_strict")),
-        baseline=_baseline(config),
+        known_file=_known_file(config),
         update=option.rl_update_known,
         reports=paths,
         node_ids=tuple(filter(None, map(own_node_id, config.args))),
@@ -108,20 +108,20 @@ def _launch(config: pytest.Config) -> Launch:
     )
 
 
-def _baseline(config: pytest.Config) -> Baseline:
+def _known_file(config: pytest.Config) -> KnownFile:
     name, update = setting(config, "rl_known"), config.option.rl_update_known
     if update and config.option.rl_replay is not None:
         raise InputError("--rl-update-known needs more than the one case of --rl-replay.", "leave one out.")
     if update and not name:
         raise InputError("--rl-update-known has no file to write.", "add --rl-known=known-failures.toml.")
     if not name:
-        return Baseline()
+        return KnownFile()
     path = _path(config, "rl_known", name)
     if os.path.exists(path):
-        return Baseline.read(path)
+        return KnownFile.read(path)
     if not update:
         raise InputError(f"There is no file {path}.", "check the path, or create it with --rl-update-known.")
-    return Baseline(path)
+    return KnownFile(path)
 
 
 def _replay_options(config: pytest.Config) -> Iterator[str]:

@@ -10,7 +10,7 @@ from rl_conformance.core.errors import InputError
 from rl_conformance.plugin import benchmarks
 from rl_conformance.plugin.debugging import Debugging
 from rl_conformance.plugin.items import MARKER, StandingError, SuiteCollector, is_selected
-from rl_conformance.plugin.line_coverage import Reach
+from rl_conformance.plugin.line_coverage import LineCoverage
 from rl_conformance.plugin.outcome import Outcome
 from rl_conformance.plugin.request import Request, own_node_id, read_request
 from rl_conformance.reports.summary import heading
@@ -32,7 +32,7 @@ def install(config: pytest.Config) -> None:
     if config.option.rl_bench or config.option.rl_bench_max is not None:
         benchmarks.install(config, request, outcome.overheads)
     if request.launch.cover:
-        config.pluginmanager.register(Reach(request), "rl-conformance-reach")
+        config.pluginmanager.register(LineCoverage(request), "rl-conformance-reach")
     if config.getoption("usepdb", False):
         config.pluginmanager.register(Debugging(request, config), "rl-conformance-debugging")
 

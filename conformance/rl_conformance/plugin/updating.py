@@ -7,7 +7,7 @@ from pathlib import Path
 from rl_conformance.contracts import CONTRACTS, POSITIONS
 from rl_conformance.core.serialization import Record
 from rl_conformance.known_failures.reading import UserEntry
-from rl_conformance.known_failures.updating import Findings, update
+from rl_conformance.known_failures.updating import RunOutcome, update
 from rl_conformance.results.verdicts import Result, TargetInfo
 
 
@@ -25,16 +25,16 @@ def write_revisions(
     path: Path, revisions: Iterable[Revision], targets: Iterable[TargetInfo], results: Iterable[Result]
 ) -> list[str]:
     """Update the file, and say what has changed. Raises `InputError`."""
-    findings = Findings(targets={info.target: info for info in targets})
+    outcome = RunOutcome(targets={info.target: info for info in targets})
     broken = {(result.target, result.variant) for result in results if result.status == "error"}
     ran: dict[tuple[str, str], set[str]] = defaultdict(set)
     # Under xdist they arrive in any order, and the file must not depend on that.
     for revision in sorted(revisions, key=lambda r: (r.target, POSITIONS[r.contract], r.variant)):
         ran[revision.target, revision.variant].add(revision.contract)
-        findings.new += [revision.new] if revision.new else []
+        outcome.new += [revision.new] if revision.new else []
         if (revision.target, revision.variant) not in broken:
-            findings.idle |= {(entry, revision.variant) for entry in revision.idle}
-    findings.judged = set(ran) - broken
-    findings.whole = {variant for variant in findings.judged if ran[variant] == CONTRACTS.keys()}
-    changes = update(path, findings)
+            outcome.idle |= {(entry, revision.variant) for entry in revision.idle}
+    outcome.judged = set(ran) - broken
+    outcome.whole = {variant for variant in outcome.judged if ran[variant] == CONTRACTS.keys()}
+    changes = update(path, outcome)
     return [f"Updated {path}:" if changes else f"{path} is unchanged.", *(f"    {c}" for c in changes)]

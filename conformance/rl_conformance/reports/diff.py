@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.report import Report
-from rl_conformance.reports.sections import Finding, Section, by_variants, sections
+from rl_conformance.reports.sections import Cause, Section, by_variants, sections
 from rl_conformance.reports.summary import listed, wrapped
 from rl_conformance.results.verdicts import Result
 
@@ -35,7 +35,7 @@ def compare(old: Report, new: Report, width: int) -> Difference:
         for kind, was, now in sorted(changes, key=lambda change: _KINDS.index(change[0])):
             totals[kind] += len(changes[kind, was, now])
             for alike in by_variants(changes[kind, was, now]):
-                lines += _change(kind, was, now, Finding(alike), width)
+                lines += _change(kind, was, now, Cause(alike), width)
         if before and after:
             lines += (
                 line for note in _notes(before, after) for line in wrapped(one_line(note), width, "note")
@@ -86,7 +86,7 @@ def _kind(was: str, now: str) -> Kind:
     return "worse" if _BADNESS[now] > _BADNESS[was] else "changed"
 
 
-def _change(kind: Kind, was: str, now: str, finding: Finding, width: int) -> Iterator[str]:
+def _change(kind: Kind, was: str, now: str, finding: Cause, width: int) -> Iterator[str]:
     subject = f"{listed(finding.contracts)}  {', '.join(finding.variants)}".strip() or "the target's start"
     yield from wrapped(f"{subject}: {was} -> {now}", width, kind)
     if kind == "worse" and now != _ABSENT:

@@ -10,7 +10,7 @@ from rl_conformance.reports.overhead import html_parts
 from rl_conformance.reports.picture import picture
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import (
-    Finding,
+    Cause,
     Section,
     counts,
     message_lines,
@@ -125,7 +125,7 @@ def _cell(result: Result | None, anchors: Anchors) -> str:
     return f"<td><span {sign}</span></td>"
 
 
-def _finding(finding: Finding, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
+def _finding(finding: Cause, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
     first = finding.first
     label = "note" if first.status == "passed" else first.status
     cause = (first.reason or rule(first.contract)) if first.evidence else finding.remark

@@ -7,7 +7,7 @@ from rl_conformance.core.escaping import harmless
 from rl_conformance.reports.overhead import markdown_parts
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import (
-    Finding,
+    Cause,
     Section,
     counts,
     message_lines,
@@ -65,7 +65,7 @@ def _cell(section: Section, family: Sequence[Result], variant: str) -> str:
     return f"{_MARKS['failed']} " * bool(failing) + (", ".join(words) or "-")
 
 
-def _finding(section: Section, finding: Finding) -> Iterator[str]:
+def _finding(section: Section, finding: Cause) -> Iterator[str]:
     first, fails = finding.first, section.fails(finding.first)
     subject = " in ".join(filter(None, (", ".join(finding.contracts), ", ".join(finding.variants))))
     label = "note" if first.status == "passed" else first.status

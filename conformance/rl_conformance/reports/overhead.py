@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.overhead_plot import plot
-from rl_conformance.results.benchmarks import COUNTS, DISPATCH, MEMORY_STEPS, USUAL_COUNT, Figure, Overhead
+from rl_conformance.results.benchmarks import (
+    COUNTS,
+    DISPATCH,
+    MEMORY_STEPS,
+    USUAL_COUNT,
+    BenchmarkResult,
+    Overhead,
+)
 
 _HEADING = "Hook overhead"
 _SPREAD = "Medians over the rounds, +/- half the interquartile range."
@@ -134,7 +141,7 @@ def _tables(overheads: Sequence[Overhead]) -> list[Table]:
     return [table for table in (dispatch, training) if table.rows]
 
 
-def _cell(figure: Figure | None, scale: float = 1, most_decimals: int = 2) -> str:
+def _cell(figure: BenchmarkResult | None, scale: float = 1, most_decimals: int = 2) -> str:
     """The median with three digits that count, and its spread with as many decimals."""
     if figure is None:
         return "-"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from rl_conformance.results.benchmarks import COUNTS, Figure, Overhead
+from rl_conformance.results.benchmarks import COUNTS, BenchmarkResult, Overhead
 
 _COLOURS = dict(zip(COUNTS, ("faint", "green", "blue", "violet"), strict=True))
 _UNITS = ("ps", "ns", "µs", "ms", "s")
@@ -62,7 +62,7 @@ def _legend() -> Iterator[str]:
         yield f'<text x="{x + 12}" y="28">{count} callback{"s" * (count != 1)}</text>'
 
 
-def _row(label: str, figures: Sequence[Figure], scale: _Scale, y: int) -> Iterator[str]:
+def _row(label: str, figures: Sequence[BenchmarkResult], scale: _Scale, y: int) -> Iterator[str]:
     shown = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
     yield f'<text x="{_LEFT - 12}" y="{y + 4}" text-anchor="end">{escape(shown)}</text>'
     yield f'<path d="M{_LEFT} {y}H{_RIGHT}" stroke="var(--line)" stroke-dasharray="1 3"/>'

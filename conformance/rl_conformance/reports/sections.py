@@ -41,7 +41,7 @@ def heading(info: TargetInfo) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Cause:
     """Results with one cause."""
 
     results: Sequence[Result]
@@ -107,7 +107,7 @@ class Section:
         """Whether this result failed its run."""
         return result.fails(strict=self.run.strict)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Cause]:
         """All that is more than a plain pass or a skip, the worst first."""
         notable = [
             result
@@ -117,10 +117,10 @@ class Section:
         ]
         by_cause = defaultdict(list)
         for result in notable:
-            by_cause[_cause(result)].append(result)
+            by_cause[_cause_key(result)].append(result)
         # A listed reason names one defect. Elsewhere, like words count only where the variants agree too.
         return [
-            Finding(alike)
+            Cause(alike)
             for results in by_cause.values()
             for alike in ([results] if results[0].reason else by_variants(results))
         ]
@@ -162,9 +162,9 @@ def by_variants(results: Iterable[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
-def _cause(result: Result) -> Hashable:
+def _cause_key(result: Result) -> Hashable:
     if result.evidence is None:
-        return result.status, Finding([result]).remark
+        return result.status, Cause([result]).remark
     # Variants differ in their smallest case, and so in its numbers, its callback and its slot.
     problem = re.sub(r"\d+|\b[A-Z]\b| \(\w+ child\)$", "", result.evidence.problem)
     return result.status, result.known_by, result.reason or problem

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.report import Report
-from rl_conformance.reports.sections import Finding, Section, counts, message_lines, sections
+from rl_conformance.reports.sections import Cause, Section, counts, message_lines, sections
 from rl_conformance.reports.sections import heading as heading
 from rl_conformance.results.verdicts import STATUSES, Result
 
@@ -86,7 +86,7 @@ def _padded(cells: list[str]) -> list[str]:
     return [cell.ljust(width) for cell in cells]
 
 
-def _briefly(label: str, finding: Finding, of: int, width: int) -> Iterator[str]:
+def _briefly(label: str, finding: Cause, of: int, width: int) -> Iterator[str]:
     first = finding.first
     variants = (
         f"all {of} variants" if len(finding.variants) == of > _NAMED // 2 else ", ".join(finding.variants)
@@ -101,8 +101,8 @@ def _briefly(label: str, finding: Finding, of: int, width: int) -> Iterator[str]
         yield from wrapped(one_line(detail), width, " ")
 
 
-def _in_full(label: str, finding: Finding, width: int) -> Iterator[str]:
+def _in_full(label: str, finding: Cause, width: int) -> Iterator[str]:
     for contract in dict.fromkeys(result.contract for result in finding.results):
-        alike = Finding([result for result in finding.results if result.contract == contract])
+        alike = Cause([result for result in finding.results if result.contract == contract])
         yield from wrapped(f"{one_line(contract)}  {', '.join(alike.variants)}", width, label)
         yield from (f"{_INDENT}{line}".rstrip() for line in message_lines(alike.first)[1:])

@@ -17,7 +17,7 @@ TRAINING_STEPS = 128
 MEMORY_STEPS = 100_000
 
 
-class Figure(Record, frozen=True, kw_only=True):
+class BenchmarkResult(Record, frozen=True, kw_only=True):
     """One quantity, with its spread over the rounds.
 
     Attributes:
@@ -59,10 +59,10 @@ class Overhead(Record, frozen=True, kw_only=True):
     version: str
     variant: str
     machine: str
-    figures: tuple[Figure, ...]
+    figures: tuple[BenchmarkResult, ...]
     environment: str = ""
 
-    def figure(self, workload: Workload, callbacks: int, quantity: Quantity) -> Figure | None:
+    def figure(self, workload: Workload, callbacks: int, quantity: Quantity) -> BenchmarkResult | None:
         """That figure, if it was measured."""
         wanted = (workload, callbacks, quantity)
         return next((f for f in self.figures if (f.workload, f.callbacks, f.quantity) == wanted), None)

@@ -21,7 +21,7 @@ class Source(Record, frozen=True, kw_only=True):
     callers: frozenset[int]
 
 
-class FileReach(Record, frozen=True, kw_only=True):
+class FileCoverage(Record, frozen=True, kw_only=True):
     """The statements of a file's callback code, and all of its statements that ran."""
 
     name: str
@@ -29,7 +29,7 @@ class FileReach(Record, frozen=True, kw_only=True):
     reached: frozenset[int]
 
 
-def read_reach(folder: Path) -> Iterator[FileReach]:
+def read_coverage(folder: Path) -> Iterator[FileCoverage]:
     """What the worker has left in its scratch folder. The target's files are parsed, never imported."""
     import coverage
 
@@ -47,14 +47,14 @@ def read_reach(folder: Path) -> Iterator[FileReach]:
             _, statements, _, missing, _ = measured.analysis2(source.path)
         except (OSError, SyntaxError, coverage.CoverageException):
             continue  # edited or removed since it was imported
-        yield FileReach(
+        yield FileCoverage(
             name=source.name,
             statements=frozenset(statements).intersection(_callback_lines(tree, source, named=named)),
             reached=frozenset(statements).difference(missing),
         )
 
 
-def describe(target: str, files: Iterable[FileReach]) -> Iterator[str]:
+def describe(target: str, files: Iterable[FileCoverage]) -> Iterator[str]:
     """The lines to print. A file may come several times, from several workers."""
     total = missed = 0
     lines = []

@@ -11,11 +11,11 @@ class BaseScenario(Record, frozen=True, kw_only=True, tag_field="kind"):
         """The scenario in one line of words."""
         raise NotImplementedError
 
-    def obstacle(self, profile: Profile) -> str | None:
+    def skip_reason(self, profile: Profile) -> str | None:
         """Why the scenario is not valid for this profile; None if it is."""
         raise NotImplementedError
 
-    def traits(self) -> frozenset[str]:
+    def tags(self) -> frozenset[str]:
         """Names for what the scenario involves. A known failure narrows itself by them."""
         return frozenset()
 

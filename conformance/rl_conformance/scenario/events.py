@@ -142,9 +142,9 @@ class EventsScenario(BaseScenario, frozen=True, kw_only=True, tag="events"):
         setting = [f"metrics {metrics}" if metrics else "no metrics", *(k for k, on in flags.items() if on)]
         return "; ".join([*setting, ", ".join(steps)])
 
-    def traits(self) -> frozenset[str]:
+    def tags(self) -> frozenset[str]:
         scripts = [item.script for item in self.items]
-        traits = {
+        tags = {
             "validation": any(isinstance(step, Validation) for step in self.steps),
             "flush": any(isinstance(step, Flush) for step in self.steps),
             "unreadable": any(script.unreadable for script in scripts),
@@ -152,12 +152,12 @@ class EventsScenario(BaseScenario, frozen=True, kw_only=True, tag="events"):
             "logger": self.logger,
             "stop": self.stopped,
         }
-        return frozenset(name for name, present in traits.items() if present)
+        return frozenset(name for name, present in tags.items() if present)
 
     def event_ceiling(self) -> int:
         return 500 + (len(self.steps) + len(self.items)) * (30 + 8 * len(self.metrics))
 
-    def obstacle(self, profile: Profile) -> str | None:
+    def skip_reason(self, profile: Profile) -> str | None:
         if Feature.EVENTS not in profile.features:
             return f"it needs {Feature.EVENTS}"
         if len({metric.name for metric in self.metrics}) < len(self.metrics):

@@ -30,7 +30,7 @@ class BaseStep(Record, frozen=True, kw_only=True, tag_field="type"):
     """Something to do with the learner."""
 
 
-class Call(BaseStep, frozen=True, kw_only=True, tag="call"):
+class LearnerCall(BaseStep, frozen=True, kw_only=True, tag="call"):
     """Call the learner with a batch of two agents.
 
     Attributes:
@@ -61,23 +61,23 @@ class LearnerScenario(BaseScenario, frozen=True, kw_only=True, tag="learner"):
     """Build a learner with a value for each setting and with `policy` (see `Reset`), then take the steps."""
 
     policy: Literal["none", "new", "elsewhere"] = "new"
-    steps: Annotated[tuple[Call | Reset, ...], Meta(max_length=32)] = ()
+    steps: Annotated[tuple[LearnerCall | Reset, ...], Meta(max_length=32)] = ()
 
     def describe(self) -> str:
         built = f"build with {_POLICIES[self.policy].replace('new ', '')}"
         return "; ".join([built, *map(_in_words, self.steps)])
 
-    def traits(self) -> frozenset[str]:
-        traits = set() if self.policy != "none" else {"late-policy"}
+    def tags(self) -> frozenset[str]:
+        tags = set() if self.policy != "none" else {"late-policy"}
         for step in self.steps:
-            if isinstance(step, Call):
-                traits |= {"call", "failure"} if step.fails else {"call"}
+            if isinstance(step, LearnerCall):
+                tags |= {"call", "failure"} if step.fails else {"call"}
             else:
                 policy = {"none": "no-policy", "same": "same-policy"}.get(step.policy, "new-policy")
-                traits |= {"reset", policy, "settings"} if step.settings else {"reset", policy}
-        return frozenset(traits)
+                tags |= {"reset", policy, "settings"} if step.settings else {"reset", policy}
+        return frozenset(tags)
 
-    def obstacle(self, profile: Profile) -> str | None:
+    def skip_reason(self, profile: Profile) -> str | None:
         if Feature.LEARNER not in profile.features:
             return f"it needs {Feature.LEARNER}"
         has_policy = self.policy != "none"
@@ -89,7 +89,7 @@ class LearnerScenario(BaseScenario, frozen=True, kw_only=True, tag="learner"):
         return None
 
 
-def _in_words(step: Call | Reset) -> str:
+def _in_words(step: LearnerCall | Reset) -> str:
     if isinstance(step, Reset):
         return " and ".join([f"reset with {_POLICIES[step.policy]}", *(f"a new {s}" for s in step.settings)])
     returns = {"own": "", "item": "one item", "list": "a list", "empty": "an empty list"}[step.feedback]

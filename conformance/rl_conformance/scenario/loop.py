@@ -131,10 +131,10 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         transitions = sum(run.budget + longest_rollout for run in self.runs)
         return 1_000 + transitions * (40 + 16 * len(self.probes))
 
-    def traits(self) -> frozenset[str]:
-        traits: set[str] = {run.mode for run in self.runs}
+    def tags(self) -> frozenset[str]:
+        tags: set[str] = {run.mode for run in self.runs}
         flags = {"envs": self.envs, "groups": self.groups, "updates": self.updates, "rollout": self.rollout}
-        traits |= {f"several-{name}" for name, count in flags.items() if count > 1}
+        tags |= {f"several-{name}" for name, count in flags.items() if count > 1}
         givers = [probe for probe in self.probes if probe.terms]
         involved = {
             "options": self.options,
@@ -143,19 +143,21 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             "sometimes-terms": any(probe.terms_when != "always" for probe in givers),
             "reused-terms": any(probe.reuses_terms for probe in givers),
         }
-        traits |= {name for name, present in involved.items() if present}
+        tags |= {name for name, present in involved.items() if present}
         for place in walk(self.callbacks):
-            traits.add(str(type(place.node).__struct_config__.tag))
+            tags.add(str(type(place.node).__struct_config__.tag))
             if isinstance(probe := place.node, ProbeNode):
                 script = {"stop": probe.stop_at, "failure": probe.failure, "terms": probe.terms}
-                traits |= {name for name, part in script.items() if part}
-                traits |= {place.slot} if place.slot else set()
-        return frozenset(traits)
+                tags |= {name for name, part in script.items() if part}
+                tags |= {place.slot} if place.slot else set()
+        return frozenset(tags)
 
-    def obstacle(self, profile: Profile) -> str | None:
-        return next(self._obstacles(profile), None)
+    def skip_reason(self, profile: Profile) -> str | None:
+        return next(self._skip_reasons(profile), None)
 
-    def _obstacles(self, profile: Profile) -> Iterator[str]:
+    traits, obstacle = tags, skip_reason  # their names in release 0.1.0
+
+    def _skip_reasons(self, profile: Profile) -> Iterator[str]:
         limits, places = profile.limits, list(walk(self.callbacks))
         widths = [len(p.node.children) for p in places if isinstance(p.node, ListNode)]
         within_limits = {
@@ -215,7 +217,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     def _misplaced(self, place: Place, profile: Profile) -> Iterator[str]:
         node = place.node
         if isinstance(node, ProbeNode):
-            yield from _script_obstacles(node, place, profile)
+            yield from _script_skip_reasons(node, place, profile)
         elif isinstance(node, StopperNode):
             if place.slot != _STOPPERS[node.rule][1]:
                 yield "the stopper is not in its slot"
@@ -240,7 +242,7 @@ def cadence_of(node: EveryNNode | EvaluationNode | CheckpointNode, dialect: Dial
     return dialect.evaluation if isinstance(node, EvaluationNode) else dialect.checkpoints
 
 
-def _script_obstacles(probe: ProbeNode, place: Place, profile: Profile) -> Iterator[str]:
+def _script_skip_reasons(probe: ProbeNode, place: Place, profile: Profile) -> Iterator[str]:
     dialect = profile.dialect
     by_return = dialect.stop_channel == "return"
     if probe.stop_at is not None and not profile.can_stop:

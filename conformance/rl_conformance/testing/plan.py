@@ -64,8 +64,10 @@ def scenario_of(plan: Plan, profile: Profile) -> LoopScenario:
         ) from None
     runs = tuple(msgspec.structs.replace(run, budget=run.budget * scenario.envs) for run in scenario.runs)
     scenario = msgspec.structs.replace(scenario, runs=runs)
-    if obstacle := scenario.obstacle(profile):
-        raise InputError(f"{profile.name} cannot run {plan}: {obstacle}.", f"keep within {profile.limits}.")
+    if skip_reason := scenario.skip_reason(profile):
+        raise InputError(
+            f"{profile.name} cannot run {plan}: {skip_reason}.", f"keep within {profile.limits}."
+        )
     return scenario
 
 

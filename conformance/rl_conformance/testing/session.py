@@ -18,7 +18,7 @@ from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import EvaluationNode, EveryNNode, ProbeNode
-from rl_conformance.trace import Trace
+from rl_conformance.trace import EventLog
 from rl_conformance.witness import Witness
 
 Factory = Callable[..., Any]
@@ -63,7 +63,7 @@ class Played:
         continuous: Whether the trainer took envs with continuous actions.
     """
 
-    events: Trace = ()
+    events: EventLog = ()
     made: dict[str, Any] = field(default_factory=dict)
     error: Exception | None = None
     continuous: bool = False

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rl_conformance.harness import handles
 from rl_conformance.harness.env import WitnessEnv
 from rl_conformance.harness.probe import Probe
-from rl_conformance.harness.rig import Rig, Stage
+from rl_conformance.harness.rig import Rig, Session
 from rl_conformance.harness.terms import TermMaker
 from rl_conformance.profile import Hook, Profile
 from rl_conformance.scenario.loop import Run
@@ -29,7 +29,7 @@ class Standalone(NamedTuple):
     trace: Trace
 
 
-class _Stage(Stage):
+class _Stage(Session):
     def abandon(self, error: Exception) -> Exception:  # type: ignore[override]
         return error  # no player is there to raise it later
 
@@ -40,9 +40,9 @@ def standalone() -> Iterator[Standalone]:
     profile = Profile(name="standalone")
     scenario = replace(scenario_of(Plan(), profile), runs=(Run(budget=_STEPS),))
     witness = Witness(scenario, profile)
-    stage = _Stage(witness, gettempdir(), None, TermMaker(dict))
+    session = _Stage(witness, gettempdir(), None, TermMaker(dict))
     try:
-        probe = Probe(stage.key, scenario.probes[0], Hook.STEP)
-        yield Standalone(Rig(scenario, stage).env(), probe, Trace(witness.events, [PROBE]))
+        probe = Probe(session.key, scenario.probes[0], Hook.STEP)
+        yield Standalone(Rig(scenario, session).env(), probe, Trace(witness.events, [PROBE]))
     finally:
-        handles.release(stage.key)
+        handles.release(session.key)

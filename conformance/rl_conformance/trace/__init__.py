@@ -8,4 +8,4 @@ from rl_conformance.trace.loop import LoopNotice
 Notice = LoopNotice | LearnerNotice | EventsNotice
 """The messages that a target sends without waiting for an answer. Each goes into the trace as it is."""
 
-Trace = tuple[Event, ...]
+EventLog = tuple[Event, ...]

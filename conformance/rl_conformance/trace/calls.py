@@ -92,7 +92,7 @@ class HookAnswer(Answer, frozen=True, kw_only=True, tag="script"):
 
 
 class Raise(Answer, frozen=True, kw_only=True, tag="raise"):
-    """Raise an exception of the stand-in's own from this call."""
+    """Raise an exception of the harness's own from this call."""
 
 
 class Halt(Answer, frozen=True, kw_only=True, tag="halt"):

@@ -250,7 +250,7 @@ def _stock_listeners(scenario: LoopScenario) -> list[native.BaseCallback]:
     if hasattr(native, "LogEveryNTimesteps"):
         listeners.append(native.LogEveryNTimesteps(3))
     # After an exception its bar would stay open, and spoil the next scenario.
-    raises = "failure" in scenario.traits() or (scenario.evaluation and scenario.evaluation.fail_at)
+    raises = "failure" in scenario.tags() or (scenario.evaluation and scenario.evaluation.fail_at)
     if getattr(native, "tqdm", None) and not raises:
         listeners.append(native.ProgressBarCallback())
     return listeners

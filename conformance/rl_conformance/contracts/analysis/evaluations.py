@@ -13,7 +13,7 @@ from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import EnvStep, Reported
 from rl_conformance.trace.runs import RunRecord, only
 
-Episode = list[EnvStep]
+PlayedEpisode = list[EnvStep]
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Evaluation:
         return self.run.end.outcome == "returned" or (failure is not None and failure.index > reached[-1])
 
     @cached_property
-    def by_env(self) -> dict[int, list[Episode]]:
+    def by_env(self) -> dict[int, list[PlayedEpisode]]:
         """Each env's episodes."""
-        episodes: dict[int, list[Episode]] = defaultdict(list)
+        episodes: dict[int, list[PlayedEpisode]] = defaultdict(list)
         for step in self.steps:
             if step.position == 1 or not episodes[step.env]:
                 episodes[step.env].append([])
@@ -67,13 +67,13 @@ class Evaluation:
         return total if self.node.unit == "frames" else -(-total // len(self.by_env))
 
     @cached_property
-    def counted(self) -> list[Episode]:
+    def counted(self) -> list[PlayedEpisode]:
         """The episodes that were asked for. An env may run on while it waits for a slower one."""
         if self.node.unit == "frames":
             return [episode for episodes in self.by_env.values() for episode in episodes]
         return [episode for episodes in self.by_env.values() for episode in episodes[: self.quota]]
 
-    def of_group(self, index: int) -> list[Episode]:
+    def of_group(self, index: int) -> list[PlayedEpisode]:
         """The counted episodes of one group."""
         if self.node.unit == "episodes":
             size = len(self.counted) // self.turns

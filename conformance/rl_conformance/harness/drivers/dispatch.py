@@ -6,24 +6,24 @@ from contextlib import closing
 from rl_conformance.core.errors import SuiteError, TargetError
 from rl_conformance.core.escaping import block
 from rl_conformance.harness.adapter import Adapter
-from rl_conformance.harness.channel import Link
+from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.drivers.learner import LearnerPlayer
 from rl_conformance.harness.drivers.loop import LoopPlayer
 from rl_conformance.harness.drivers.metrics import EventsPlayer
 from rl_conformance.harness.notices import Notices
-from rl_conformance.harness.source_lines import Locator
+from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.learner import LearnerScenario
 from rl_conformance.scenario.loop import LoopScenario
 
 
-def play(adapter: Adapter, scenario: Scenario, link: Link, scratch: str, *, locate: bool) -> None:
+def play(adapter: Adapter, scenario: Scenario, channel: Channel, scratch: str, *, locate: bool) -> None:
     """Make the scenario's calls through the adapter. With `locate`, events name the framework's line."""
     try:
         if isinstance(scenario, LoopScenario):
-            LoopPlayer(adapter, scenario, link, scratch, locate).play()
+            LoopPlayer(adapter, scenario, channel, scratch, locate).play()
             return
-        with closing(Notices(link, Locator(adapter) if locate else None)) as notices:
+        with closing(Notices(channel, SourceLines(adapter) if locate else None)) as notices:
             if isinstance(scenario, LearnerScenario):
                 LearnerPlayer(adapter, scenario, notices).play()
             else:

@@ -12,7 +12,14 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import Real
 from rl_conformance.harness.channel import ScriptedError
 from rl_conformance.harness.notices import Notices
-from rl_conformance.scenario.learner import SETTINGS, Call, LearnerScenario, Reset, Setting, setting_value
+from rl_conformance.scenario.learner import (
+    SETTINGS,
+    LearnerCall,
+    LearnerScenario,
+    Reset,
+    Setting,
+    setting_value,
+)
 from rl_conformance.trace.learner import Entered, Left, PostProcessing, SetUp, Trained, Training
 
 if TYPE_CHECKING:
@@ -27,7 +34,7 @@ class LearnerProbe:
     def __init__(self, adapter: Adapter, notices: Notices) -> None:
         self._adapter, self._notices = adapter, notices
         self._policies: dict[int, Any] = {}
-        self._step, self._script = 0, Call()
+        self._step, self._script = 0, LearnerCall()
         self._elsewhere = False
         self._learner: Any = None
         self._raised: Exception | None = None
@@ -35,8 +42,8 @@ class LearnerProbe:
 
     def setup(self, learner: Any, own: Callable[[], Any]) -> Any:
         """The learner's setup."""
-        if self._notices.locator:
-            self._notices.locator.trainer = learner
+        if self._notices.source_lines:
+            self._notices.source_lines.trainer = learner
         state = self._state(learner)
         self._notices.send(SetUp, policy=state["policy"], settings=state["settings"])
         return own()
@@ -99,7 +106,7 @@ class LearnerPlayer(LearnerProbe):
         """Take each step, up to one that raises what the scenario did not ask for."""
         for number, step in enumerate((None, *self._scenario.steps)):
             self._step, self._items = number, []
-            self._script = step if isinstance(step, Call) else Call()
+            self._script = step if isinstance(step, LearnerCall) else LearnerCall()
             action = self._build() if step is None else self._prepare(step)
             outcome, result = "returned", None
             try:
@@ -113,7 +120,9 @@ class LearnerPlayer(LearnerProbe):
                 outcome = "propagated"
             if step is None:
                 self._learner = result
-            feedback = self._entries(result) if isinstance(step, Call) and isinstance(result, list) else None
+            feedback = (
+                self._entries(result) if isinstance(step, LearnerCall) and isinstance(result, list) else None
+            )
             state = self._state(self._learner)
             self._notices.send(Left, outcome=outcome, feedback=feedback, changed=self._changed(), **state)
 
@@ -121,7 +130,7 @@ class LearnerPlayer(LearnerProbe):
         policy, config = self._arguments("build", self._scenario.policy, SETTINGS)
         return lambda: self._adapter.build_learner(self, policy, config)
 
-    def _prepare(self, step: Call | Reset) -> Callable[[], Any]:
+    def _prepare(self, step: LearnerCall | Reset) -> Callable[[], Any]:
         adapter, learner = self._adapter, self._learner
         if isinstance(step, Reset):
             policy, config = self._arguments("reset", step.policy, step.settings)

@@ -13,10 +13,10 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.harness import handles
 from rl_conformance.harness.adapter import Adapter
-from rl_conformance.harness.channel import Halted, Link
+from rl_conformance.harness.channel import Channel, Halted
 from rl_conformance.harness.probe import Probe
-from rl_conformance.harness.rig import Rig, Stage
-from rl_conformance.harness.source_lines import Locator, is_ours, short_path
+from rl_conformance.harness.rig import Rig, Session
+from rl_conformance.harness.source_lines import SourceLines, is_ours, short_path
 from rl_conformance.harness.terms import TermMaker
 from rl_conformance.profile import Hook
 from rl_conformance.scenario.loop import LoopScenario, Run
@@ -38,13 +38,13 @@ class LoopPlayer:
     """Builds the callbacks and the trainer, and makes the scenario's runs."""
 
     def __init__(
-        self, adapter: Adapter, scenario: LoopScenario, link: Link, scratch: str, locate: bool
+        self, adapter: Adapter, scenario: LoopScenario, channel: Channel, scratch: str, locate: bool
     ) -> None:
-        self._adapter, self._link = adapter, link
-        self._stage = Stage(
-            link, scratch, Locator(adapter) if locate else None, TermMaker(adapter.wrap_terms)
+        self._adapter, self._channel = adapter, channel
+        self._session = Session(
+            channel, scratch, SourceLines(adapter) if locate else None, TermMaker(adapter.wrap_terms)
         )
-        self._rig = Rig(scenario, self._stage)
+        self._rig = Rig(scenario, self._session)
         self._trainer: Any = None
         self._callbacks: list[Any] = []
 
@@ -63,15 +63,15 @@ class LoopPlayer:
                 if thread.is_alive():
                     thread.join(max(0.0, deadline - time.monotonic()))
         finally:
-            with self._stage.lock:
-                handles.release(self._stage.key)
+            with self._session.lock:
+                handles.release(self._session.key)
             self._close()
-            if "folder" in vars(self._stage):
-                shutil.rmtree(self._stage.folder, ignore_errors=True)
+            if "folder" in vars(self._session):
+                shutil.rmtree(self._session.folder, ignore_errors=True)
 
     def _play_run(self, run: Run) -> str:
-        stage = self._stage
-        self._rig.run, stage.raised = run, None
+        session = self._session
+        self._rig.run, session.raised = run, None
         self._send(RunStart())
         try:
             end = self._train(run)
@@ -80,16 +80,16 @@ class LoopPlayer:
         except SuiteError:
             raise
         except Exception as error:
-            end = RunEnd(outcome="propagated") if error is stage.raised else self._raised(error)
-        if stage.fault:
-            raise stage.fault
-        with stage.lock:
-            stage.watch.look(at_weights=True)
-            weights = stage.watch.weights_digest() if stage.watch.active else None
-            stage.watch.active = False
-            for reread in stage.terms.reread():
-                self._link.note(reread)
-            self._link.note(replace(end, weights=weights))
+            end = RunEnd(outcome="propagated") if error is session.raised else self._raised(error)
+        if session.fault:
+            raise session.fault
+        with session.lock:
+            session.watch.look(at_weights=True)
+            weights = session.watch.weights_digest() if session.watch.active else None
+            session.watch.active = False
+            for reread in session.terms.reread():
+                self._channel.note(reread)
+            self._channel.note(replace(end, weights=weights))
         return end.outcome
 
     def _train(self, run: Run) -> RunEnd:
@@ -99,13 +99,13 @@ class LoopPlayer:
             self._callbacks = [native for native in natives if native is not None]
             if run.mode == "fresh":
                 self._trainer = self._adapter.build(self._rig, self._callbacks)
-            elif path := self._stage.watch.newest_checkpoint():
+            elif path := self._session.watch.newest_checkpoint():
                 self._trainer = self._adapter.load(self._rig, self._callbacks, path)
             else:
                 return RunEnd(outcome="no_checkpoint")
-            if self._stage.locator:
-                self._stage.locator.trainer = self._trainer
-        self._send(self._stage.watch.begin())
+            if self._session.source_lines:
+                self._session.source_lines.trainer = self._trainer
+        self._send(self._session.watch.begin())
         given = [callback for index, callback in enumerate(self._callbacks) if index != run.without]
         self._adapter.train(self._trainer, self._callbacks if run.without is None else given, run)
         return RunEnd(outcome="returned")
@@ -117,9 +117,9 @@ class LoopPlayer:
                 return None
             case ProbeNode():
                 stop_hook = Hook.STEP if child else Hook(adapter.profile.dialect.stop_hook)
-                native = adapter.wrap(Probe(self._stage.key, node, stop_hook))
-                if self._stage.locator:
-                    self._stage.locator.glue.append(native)
+                native = adapter.wrap(Probe(self._session.key, node, stop_hook))
+                if self._session.source_lines:
+                    self._session.source_lines.adapter_code.append(native)
                 return native
             case ListNode():
                 natives = [self._native(entry, child=child) for entry in node.children]
@@ -133,13 +133,13 @@ class LoopPlayer:
             case EvaluationNode():
                 on_best, after = self._native(node.on_best, child=True), self._native(node.after, child=True)
                 native = adapter.evaluation(rig, node, on_best, after)
-        self._stage.trigger_names.append((native, node.name))
-        if self._stage.locator:
-            self._stage.locator.triggers.append(native)
+        self._session.trigger_names.append((native, node.name))
+        if self._session.source_lines:
+            self._session.source_lines.triggers.append(native)
         return native
 
     def _raised(self, error: Exception) -> RunEnd:
-        if self._stage.locator:
+        if self._session.source_lines:
             lines = "".join(traceback.format_exception(error)).split("\n")
             print(*map(one_line, lines), sep="\n", file=sys.stderr)  # evidence, for a smoke scenario
         frames = traceback.extract_tb(error.__traceback__)
@@ -149,8 +149,8 @@ class LoopPlayer:
         return RunEnd(outcome="raised", error=text, site=site)
 
     def _send(self, event: Any) -> None:
-        with self._stage.lock:
-            self._link.note(event)
+        with self._session.lock:
+            self._channel.note(event)
 
     def _close(self) -> None:
         trainer, self._trainer = self._trainer, None

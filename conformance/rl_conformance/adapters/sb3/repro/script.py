@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from rl_conformance.adapters.sb3.repro import parts
 from rl_conformance.adapters.sb3.repro.checks import CAUGHT, CHECKS, AfterRun, InHook, Plot
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import harmless
-from rl_conformance.reports import script_parts as parts
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,

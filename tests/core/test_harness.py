@@ -1,4 +1,4 @@
-"""The stand-in and the witness, with adapters that do what real frameworks do to their envs and callbacks."""
+"""The harness and the witness, with adapters that do what real frameworks do to their envs and callbacks."""
 
 import copy
 import multiprocessing

@@ -6,7 +6,7 @@ import sys
 import coverage
 import pytest
 
-from rl_conformance.results.line_coverage import FileReach, describe
+from rl_conformance.results.line_coverage import FileCoverage, describe
 
 LOOP = """\
 from tiny import Trainer
@@ -68,8 +68,8 @@ def test_a_target_that_played_nothing_says_so(project):
 
 
 def test_a_line_is_reached_if_any_worker_reached_it():
-    one = FileReach(name="a\x1b.py", statements=frozenset({1, 2, 5, 7, 9}), reached=frozenset({1, 8}))
-    other = FileReach(name="a\x1b.py", statements=frozenset({1, 8}), reached=frozenset({7}))
+    one = FileCoverage(name="a\x1b.py", statements=frozenset({1, 2, 5, 7, 9}), reached=frozenset({1, 8}))
+    other = FileCoverage(name="a\x1b.py", statements=frozenset({1, 8}), reached=frozenset({7}))
     assert list(describe("t", [one, other])) == [
         "t: the suite reached 3 of 6 lines of callback code. Never reached:",
         "    a\\x1b.py: 2-5, 9",
