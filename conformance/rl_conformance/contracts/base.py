@@ -3,10 +3,12 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, get_type_hints
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast, get_type_hints
 
 from rl_conformance.contracts.needs import Need, as_need
+from rl_conformance.core.serialization import Real, to_plain
 from rl_conformance.profile import Feature, Hook, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario
@@ -17,10 +19,27 @@ Level = Literal["MUST", "SHOULD"]
 
 
 class Check(NamedTuple):
-    """One application of a rule to one event. `problem` is None where the rule held."""
+    """One application of a rule to one event.
+
+    Attributes:
+        event: Where the rule was applied.
+        problem: What was wrong, in one line. It is None where the rule held.
+        code: Which of the contract's claims was checked. Unlike the wording, it never changes.
+        data: For a violation, `seen`, `wanted` and other details as JSON values.
+        unseen: Why the witness could not see enough to apply the rule here, if it could not.
+    """
 
     event: Event
     problem: str | None
+    code: str = ""
+    data: Mapping[str, Any] = MappingProxyType({})
+    unseen: str = ""
+
+    def remarked(self, remark: str, **details: object) -> "Check":
+        """A violation with a remark after its text, and more details."""
+        if self.problem is None:
+            return self
+        return self._replace(problem=f"{self.problem}{remark}", data={**self.data, **_as_data(details)})
 
 
 class Case:
@@ -54,6 +73,7 @@ class Contract:
         look_at: Where in a framework the cause of a violation usually is.
         check: Yields a check each time that the rule's premise occurs in a case.
         case: The kind of case that it takes.
+        codes: The claims that it makes besides its main one, each with what a profile needs for it.
     """
 
     id: str
@@ -62,6 +82,7 @@ class Contract:
     look_at: str
     check: Callable[[Any], Iterator[Check]]
     case: type[Case]
+    codes: Mapping[str, tuple[Need, ...]] = field(default_factory=dict, compare=False)
 
     @property
     def family(self) -> str:
@@ -82,34 +103,90 @@ class Contract:
         """The needs that the profile does not meet."""
         return [need.name for need in self.needs if not need.met(profile)]
 
+    def allowed_codes(self, profile: Profile) -> list[str]:
+        """Those of `codes` that some scenario should reach under this profile."""
+        return [code for code, needs in self.codes.items() if all(need.met(profile) for need in needs)]
+
 
 REGISTRY: dict[str, Contract] = {}
 F = TypeVar("F", bound=Callable[[Any], Iterator[Check]])
 
 
 def contract(
-    contract_id: str, *, needs: Iterable[Need | Hook | Feature] = (), look_at: str, level: Level = "MUST"
+    contract_id: str,
+    *,
+    needs: Iterable[Need | Hook | Feature] = (),
+    look_at: str = "the code that calls this hook",
+    level: Level = "MUST",
+    codes: Mapping[str, Iterable[Need | Hook | Feature]] = MappingProxyType({}),
 ) -> Callable[[F], F]:
     """Register a function as a contract. Its docstring is its page in the docs."""
 
     def register(check: F) -> F:
         case = get_type_hints(check)["case"]
-        REGISTRY[contract_id] = Contract(contract_id, level, tuple(map(as_need, needs)), look_at, check, case)
+        claims = {code: tuple(map(as_need, wants)) for code, wants in codes.items()}
+        REGISTRY[contract_id] = Contract(
+            contract_id, level, tuple(map(as_need, needs)), look_at, check, case, claims
+        )
         return check
 
     return register
 
 
-def require(event: Event, holds: object, wanted: str) -> Check:
-    """A check that fails at `event`, saying what was wanted there."""
-    return Check(event, None if holds else f"wanted: {wanted}")
+def require(event: Event, holds: object, wanted: str, *, code: str = "", **details: object) -> Check:
+    """A check that fails at `event` unless `holds` is true.
+
+    Args:
+        event: The event to point at.
+        holds: Whether the rule held.
+        wanted: What was wanted there, in a few words.
+        code: A short, stable name for this claim, by which a known failure can match it.
+        **details: Data by which a known failure can match it, such as `seen`.
+    """
+    if holds:
+        return Check(event, None, code)
+    return Check(event, f"wanted: {wanted}", code, _as_data(details))
 
 
-def expect(event: Event, what: str, *, seen: object, wanted: object) -> Check:
-    """A check that a value is the wanted one. Numbers may differ by float32's rounding."""
+def expect(
+    event: Event, what: str, *, seen: object, wanted: object, code: str = "", **details: object
+) -> Check:
+    """A check that a value is the wanted one. Numbers may differ by float32's rounding.
+
+    Args:
+        event: The event to point at.
+        what: The value's name in the message.
+        seen: The value that was there.
+        wanted: The right value.
+        code: A short, stable name for this claim, by which a known failure can match it.
+        **details: More data. For two whole numbers, `off_by` is added: `seen` less `wanted`.
+    """
     if same(seen, wanted):
-        return Check(event, None)
-    return Check(event, f"{what}: saw {show(seen)}, wanted {show(wanted)}")
+        return Check(event, None, code)
+    if type(seen) is type(wanted) is int:
+        details["off_by"] = cast(int, seen) - cast(int, wanted)
+    data = _as_data({"seen": seen, "wanted": wanted, **details})
+    return Check(event, f"{what}: saw {show(seen)}, wanted {show(wanted)}", code, data)
+
+
+def held(event: Event, code: str) -> Check:
+    """A check that passed."""
+    return Check(event, None, code)
+
+
+def unseen(event: Event, reason: str) -> Check:
+    """Stands for a check that could not be made. A contract that has only these is not judged."""
+    return Check(event, None, unseen=reason)
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _as_data(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_as_data(item) for item in value]
+    if isinstance(value, float):
+        return to_plain(Real(value))
+    return value if value is None or type(value) in (bool, int, str) else str(value)
 
 
 def same(seen: object, wanted: object) -> bool:

@@ -66,6 +66,8 @@ class Counts:
         exercised: The number of scenarios in which its premise occurred.
         smallest: The smallest violation under each excuse, and under None where there is none.
         problems: The text of each violation that has no excuse.
+        reached: The codes of all checks so far.
+        unseen: Why the witness could not see enough for a check, if that has happened.
     """
 
     contract: Contract
@@ -73,11 +75,16 @@ class Counts:
     exercised: int = 0
     smallest: dict[KnownFailure | None, Violation] = field(default_factory=dict)
     problems: set[str] = field(default_factory=set)
+    reached: set[str] = field(default_factory=set)
+    unseen: str = ""
 
     def add(self, case: Case) -> None:
         """Judge one more case."""
         checks = list(self._checks(case))
+        self.unseen = next((check.unseen for check in checks if check.unseen), self.unseen)
+        checks = [check for check in checks if not check.unseen]
         self.exercised += bool(checks)
+        self.reached.update(check.code for check in checks)
         self.problems |= {c.problem for c in checks if c.problem and not self._known_failure(case, c.problem)}
         for known, violation in self.violations(case, checks).items():
             if known not in self.smallest or violation.size < self.smallest[known].size:

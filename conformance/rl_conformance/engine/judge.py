@@ -97,6 +97,8 @@ class Judge:
             return self._violated(
                 counts, next((known for known in known_failures if known.origin), known_failures[0])
             )
+        if not counts.exercised and counts.unseen:
+            return self._result(contract, "unsupported", f"not judged: {counts.unseen}")
         if not counts.exercised:
             return self._unexercised(contract)
         return self._held(counts)
@@ -218,6 +220,8 @@ class Judge:
             case=scenario.describe(),
             scenario=saved.to_saved(scenario),
             problem=violation.check.problem or "",
+            code=violation.check.code,
+            data=dict(violation.check.data),
             timeline=timeline.rows(around),
             marked=event.index + 1,
             site=next(earlier_sites, None),
@@ -234,6 +238,10 @@ class Judge:
     def _subject(self) -> str:
         return subject(self._target.info, self._profile.name)
 
+    def _unreached(self, counts: Counts) -> tuple[str, ...]:
+        allowed = counts.contract.allowed_codes(self._profile)
+        return tuple(code for code in allowed if code not in counts.reached)
+
     def _result(self, contract: Contract, status: Status, message: str, **more: Any) -> Result:
         counts = self._counts.get(contract.id)
         return Result(
@@ -243,6 +251,7 @@ class Judge:
             level=contract.level,
             status=status,
             exercised=counts.exercised if counts else 0,
+            unreached=self._unreached(counts) if counts and status == "passed" else (),
             message=message,
             **more,
         )

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec import field
+
 from rl_conformance.contracts.base import Level
 from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Profile
@@ -18,6 +20,8 @@ class Evidence(Record, frozen=True, kw_only=True):
         case: The scenario in words.
         scenario: The scenario in its saved form.
         problem: What was wrong.
+        code: Which of the contract's claims was violated. Reports of release 0.1.0 have none.
+        data: What was `seen` and `wanted`, and other details.
         timeline: The events around the offending one.
         marked: The number of the offending event.
         site: The framework's file and line at that event, if it is known.
@@ -27,6 +31,8 @@ class Evidence(Record, frozen=True, kw_only=True):
     case: str
     scenario: dict[str, Any]
     problem: str
+    code: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
     timeline: tuple[Row, ...]
     marked: int
     site: str | None
@@ -43,6 +49,7 @@ class Result(Record, frozen=True, kw_only=True):
         level: The contract's.
         status: The verdict.
         exercised: The number of scenarios in which the contract's premise occurred.
+        unreached: For a pass, the codes that the profile allows and that no scenario reached.
         message: The verdict in words.
         evidence: For a violation.
         known_by: Whose list excuses a known failure.
@@ -56,6 +63,7 @@ class Result(Record, frozen=True, kw_only=True):
     level: Level
     status: Status
     exercised: int = 0
+    unreached: tuple[str, ...] = ()
     message: str = ""
     evidence: Evidence | None = None
     known_by: Literal["bundled", "user"] | None = None
