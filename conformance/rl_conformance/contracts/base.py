@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast, get_type_hints
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, get_type_hints
 
 from rl_conformance.contracts.needs import Need, as_need
 from rl_conformance.core.serialization import Real, to_plain
@@ -163,8 +163,8 @@ def expect(
     """
     if same(seen, wanted):
         return Check(event, None, code)
-    if type(seen) is type(wanted) is int:
-        details["off_by"] = cast(int, seen) - cast(int, wanted)
+    if type(seen) is int and type(wanted) is int:
+        details["off_by"] = seen - wanted
     data = _as_data({"seen": seen, "wanted": wanted, **details})
     return Check(event, f"{what}: saw {show(seen)}, wanted {show(wanted)}", code, data)
 

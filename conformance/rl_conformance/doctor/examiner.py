@@ -45,7 +45,7 @@ class Examiner:
         )
 
     def smoke(self) -> tuple[Scenario, EventLog]:
-        """The simplest scenario and its trace. Raises `TargetError` if one shows that the adapter is broken."""
+        """The simplest scenario and its trace. Raises `TargetError` if the adapter is broken."""
         played = []
         for kind in (KINDS[name] for name in self._kinds):
             scenario = kind.smoke(self._declared)
