@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rl_conformance.contracts.analysis.loop import LoopCase, budget_is_met
 from rl_conformance.contracts.analysis.stoppers import due_at, last_tick
 from rl_conformance.contracts.analysis.stopping import overrun, stop_is_obeyed
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, contract, expect, raised, require
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -13,6 +13,7 @@ from rl_conformance.contracts.needs import (
     Need,
     at_least_two,
     dialect,
+    each_offered,
     either,
     offered,
 )
@@ -52,7 +53,13 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
     for run, stop in _plain_stops(case):
         alone = case.scenario.callbacks == (case.node(stop.probe),)
         if alone and run.end.outcome == "raised" and not overrun(case, run):
-            yield require(run.end, False, f"the run to return after the stop; got {run.end.error}")
+            yield require(
+                run.end,
+                False,
+                f"the run to return after the stop; got {run.end.error}",
+                code="returns",
+                **raised(run.end.error),
+            )
         elif not case.places[stop.probe].lists and stop.probe == case.listeners[-1]:
             yield from stop_is_obeyed(case, run)
 
@@ -74,7 +81,9 @@ def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:
             not overrun(case, run) and case.made(run) < run.plan.budget
         ):
             changes = [event for event in run.after(stop) if isinstance(event, WeightsChanged | Update)]
-            yield require(changes[0] if changes else run.end, not changes, "no update after the stop")
+            yield require(
+                changes[0] if changes else run.end, not changes, "no update after the stop", code="no-update"
+            )
 
 
 @contract("abort.only-when-asked", needs=[STOP], look_at=_READS_RESULT)
@@ -147,9 +156,14 @@ def later_siblings_hear_the_stopping_hook(case: LoopCase) -> Iterator[Check]:
                 if event.index < next_step and (event.view.env, event.view.group) == about
             ]
             if case.dialect.later_siblings == "hear":
-                yield require(stop, heard, f"{probe} to hear this {stop.hook} too")
+                yield require(stop, heard, f"{probe} to hear this {stop.hook} too", code="siblings-hear")
             else:
-                yield require(heard[0] if heard else stop, not heard, f"{probe} to be skipped, as declared")
+                yield require(
+                    heard[0] if heard else stop,
+                    not heard,
+                    f"{probe} to be skipped, as declared",
+                    code="siblings-skipped",
+                )
 
 
 def _has_rollout_ends(case: LoopCase) -> bool:
@@ -183,7 +197,11 @@ def rollout_end_after_a_stop_is_as_declared(case: LoopCase) -> Iterator[Check]:
                     continue
                 if ends or wanted or _has_rollout_ends(case):
                     yield expect(
-                        [run.end, *ends][-1], "rollout_end after the stop", seen=len(ends), wanted=wanted
+                        [run.end, *ends][-1],
+                        "rollout_end after the stop",
+                        seen=len(ends),
+                        wanted=wanted,
+                        code="rollout-end",
                     )
 
 
@@ -197,7 +215,13 @@ def training_end_follows_a_stop(case: LoopCase) -> Iterator[Check]:
         if run.stop and run.end.outcome == "returned":
             for probe in case.listeners:
                 ends = run.heard_after(run.stop, probe, Hook.TRAINING_END)
-                yield expect([run.end, *ends][-1], f"{probe}'s training_end calls", seen=len(ends), wanted=1)
+                yield expect(
+                    [run.end, *ends][-1],
+                    f"{probe}'s training_end calls",
+                    seen=len(ends),
+                    wanted=1,
+                    code="training-end",
+                )
 
 
 @contract(
@@ -213,11 +237,14 @@ def a_stop_lasts_for_one_run(case: LoopCase) -> Iterator[Check]:
             yield budget_is_met(case, run)
 
 
-def _when(run: RunRecord, arrived: Stamp) -> str:
-    """A remark for the first vector step after a stop: one that is stale later has another cause."""
+def _is_first(run: RunRecord, arrived: Stamp) -> bool:
+    """Whether this is the first vector step after a stop: one that is stale later has another cause."""
     resumed = (later for later in run.history if later.previous and later.previous.stop)
-    firsts = {step.after[:2] for later in resumed for tick in later.ticks[:1] for step in tick}
-    return " (first step after the stop)" if arrived[:2] in firsts else ""
+    return arrived[:2] in {step.after[:2] for later in resumed for tick in later.ticks[:1] for step in tick}
+
+
+def _when(run: RunRecord, arrived: Stamp) -> str:
+    return " (first step after the stop)" if _is_first(run, arrived) else ""
 
 
 @contract(
@@ -239,13 +266,25 @@ def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
             stored = {entry.observation.moment for entry in entries}
             for step in run.steps_before(event):
                 wanted = f"this step stored with the env's observation {step.before}, not with a stale one"
-                yield require(step, step.before.moment in stored, wanted + _when(run, step.after))
+                yield require(
+                    step,
+                    step.before.moment in stored,
+                    wanted + _when(run, step.after),
+                    code="stored-current",
+                    after_stop=_is_first(run, step.after),
+                )
             for entry in entries:
                 if (after := entry.next_observation) is not None:
                     real = happened.get(entry.observation.moment)
                     follows = real and (after.env, after.step) == (real.after.env, real.after.step)
                     wanted = f"no stored transition from the stale observation {entry.observation} to {after}"
-                    yield require(event, follows, wanted + _when(run, after))
+                    yield require(
+                        event,
+                        follows,
+                        wanted + _when(run, after),
+                        code="stored-real",
+                        after_stop=_is_first(run, after),
+                    )
 
 
 def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
@@ -260,6 +299,7 @@ def _raises_again(run: RunRecord, failure: Heard) -> bool:
     "abort.stoppers",
     needs=[STOP, either(Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER)],
     look_at="the stopper's own count or comparison",
+    codes={"no-further-step": []},
 )
 def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
     """The framework's own stoppers end a run when their rule is met, and no sooner.
@@ -272,17 +312,33 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
     run = case.runs[0]
     due = due_at(case, run, stopper)
     if due is None and run.end.outcome != "returned":
-        yield require(run.end, False, f"a normal return; got {run.end.error or 'no end'}")
+        yield require(
+            run.end,
+            False,
+            f"a normal return; got {run.end.error or 'no end'}",
+            code="returns",
+            **raised(run.end.error),
+        )
     elif due is None:
-        yield require(run.end, budget_is_met(case, run).problem is None, "no stop before the rule is met")
+        yield require(
+            run.end,
+            budget_is_met(case, run).problem is None,
+            "no stop before the rule is met",
+            code="not-early",
+        )
     elif run.end.outcome != "raised":  # a crash on any stop is abort.stops
         begun = sum(tick[0].index <= due.index for tick in run.ticks)
         late = [step for tick in run.ticks[last_tick(case, run, begun) :] for step in tick]
         wanted = f"no further step, as the rule was met at event {due.index + 1}; {len(late)} followed"
-        yield require(late[0] if late else run.end, not late, wanted)
+        yield require(late[0] if late else run.end, not late, wanted, code="no-further-step", seen=len(late))
 
 
-@contract("abort.exception-propagates", needs=[LOOP], look_at="an `except` around the hook")
+@contract(
+    "abort.exception-propagates",
+    needs=[LOOP],
+    look_at="an `except` around the hook",
+    codes={"same-exception": []},
+)
 def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
     """A callback's exception reaches the caller unchanged, and nothing more is trained.
 
@@ -292,11 +348,22 @@ def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
     """
     for run, failure in _failures(case):
         trained = [e for e in run.after(failure) if isinstance(e, EnvStep | Update | WeightsChanged)]
-        yield require(trained[0] if trained else failure, not trained, "no training after the exception")
+        yield require(
+            trained[0] if trained else failure,
+            not trained,
+            "no training after the exception",
+            code="no-training",
+        )
         got = run.end.error or "a normal return"
         may_differ = failure.hook in (Hook.STATE_SAVE, Hook.STATE_LOAD) or _raises_again(run, failure)
         arrived = run.end.outcome == "propagated" or (run.end.outcome == "raised" and may_differ)
-        yield require(run.end, arrived, f"the callback's own exception; got {got}")
+        yield require(
+            run.end,
+            arrived,
+            f"the callback's own exception; got {got}",
+            code="same-exception",
+            **raised(run.end.error),
+        )
 
 
 @contract(
@@ -320,6 +387,7 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
     "abort.cleanup-is-guarded",
     needs=[Feature.GUARDED_CLEANUP, at_least_two("callbacks")],
     look_at="the loop that sends out training_end",
+    codes={"first-exception": [], **each_offered(Hook.TRAINING_END, "calls")},
 )
 def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
     """A callback that raises while cleaning up stops no other from doing so, and hides no earlier exception.
@@ -332,14 +400,19 @@ def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
             for end in run.heard_after(failure, probe, Hook.TRAINING_END):
                 if case.offers(end, "calls"):
                     reached = run.heard_after(run.events[0], probe, Hook.STEP)
-                    yield expect(end, "calls", seen=end.view.calls, wanted=len(reached))
+                    yield expect(end, "calls", seen=end.view.calls, wanted=len(reached), code="calls")
         if _raises_again(run, failure):
             yield from _all_clean_up(case, run, failure)
-            yield require(run.end, run.end.outcome == "propagated", "the first exception, not the later one")
+            yield require(
+                run.end,
+                run.end.outcome == "propagated",
+                "the first exception, not the later one",
+                code="first-exception",
+            )
 
 
 def _all_clean_up(case: LoopCase, run: RunRecord, failure: Heard) -> Iterator[Check]:
     around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
     for probe in case.listeners if failure.hook not in around else ():
         ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
-        yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1)
+        yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1, code="training-end")

@@ -179,6 +179,12 @@ def unseen(event: Event, reason: str) -> Check:
     return Check(event, None, unseen=reason)
 
 
+def raised(error: str) -> dict[str, Any]:
+    """A framework's exception, as it came over the wire, as a check's details: its type, and its text."""
+    kind, _, text = error.partition(": ")
+    return {"error": kind, "seen": text} if error else {}
+
+
 def _as_data(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _as_data(item) for key, item in value.items()}

@@ -13,7 +13,7 @@ from rl_conformance.contracts.analysis.loop import (
     timesteps_are_right,
 )
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.needs import LOOP, Need, either, offered
+from rl_conformance.contracts.needs import LOOP, Need, each_offered, either, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import EnvStep, Heard, Update
 from rl_conformance.trace.runs import only
@@ -47,7 +47,13 @@ def one_step_hook_for_each_step(case: LoopCase) -> Iterator[Check]:
             )
             for unit in units:
                 count = hooks[unit[0].index]
-                yield require(unit[-1], count == 1, f"one step hook for this step; {probe} got {count}")
+                yield require(
+                    unit[-1],
+                    count == 1,
+                    f"one step hook for this step; {probe} got {count}",
+                    code="step-hooks",
+                    seen=count,
+                )
 
 
 @contract(
@@ -110,7 +116,11 @@ def _held_once(
     for step in steps:
         count = held[step.before.moment]
         yield require(
-            event, count == 1, f"the transition from {step.before} once in the {where}, not {count} times"
+            event,
+            count == 1,
+            f"the transition from {step.before} once in the {where}, not {count} times",
+            code=where,
+            seen=count,
         )
 
 
@@ -118,6 +128,7 @@ def _held_once(
     "counting.frames",
     needs=[offered(Hook.ROLLOUT_END, "batch", "memory")],
     look_at="the code that stores transitions",
+    codes=each_offered(Hook.ROLLOUT_END, "batch", "memory"),
 )
 def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
     """Batches hold each transition exactly once.
@@ -131,14 +142,21 @@ def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
             steps = [step for tick in run.rollout_of(event) for step in tick]
             yield from _held_once(event, steps, event.view.batch or (), "batch")
             yield expect(
-                event, "transitions in the batch", seen=len(event.view.batch or ()), wanted=len(steps)
+                event,
+                "transitions in the batch",
+                seen=len(event.view.batch or ()),
+                wanted=len(steps),
+                code="batch-size",
             )
         if case.offers(event, "memory"):
             yield from _held_once(event, run.steps_before(event), event.view.memory or (), "memory")
 
 
 @contract(
-    "counting.episodes", needs=[Hook.EPISODE_END], look_at="the code that handles the end of an episode"
+    "counting.episodes",
+    needs=[Hook.EPISODE_END],
+    look_at="the code that handles the end of an episode",
+    codes={"episode-end": [], **each_offered(Hook.EPISODE_END, "episode_length", "episode_return")},
 )
 def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
     """Each episode ends exactly once, truncated or terminated, also on a rollout's edge.
@@ -152,23 +170,36 @@ def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
                 step = run.last_step(event.view.env or 0, event)
                 if step and step.done:
                     ends[step.index] += 1
-                    yield require(event, ends[step.index] == 1, "one episode_end for an episode")
+                    yield require(
+                        event, ends[step.index] == 1, "one episode_end for an episode", code="one-end"
+                    )
                     if case.offers(event, "episode_length"):
                         yield expect(
-                            event, "episode_length", seen=event.view.episode_length, wanted=step.position
+                            event,
+                            "episode_length",
+                            seen=event.view.episode_length,
+                            wanted=step.position,
+                            code="episode_length",
                         )
                     if case.offers(event, "episode_return"):
                         yield expect(
-                            event, "episode_return", seen=event.view.episode_return, wanted=step.total
+                            event,
+                            "episode_return",
+                            seen=event.view.episode_return,
+                            wanted=step.total,
+                            code="episode_return",
                         )
             for step in (step for tick in run.settled_ticks for step in tick if step.done):
-                yield require(step, ends[step.index], f"an episode_end for {probe} after this step")
+                yield require(
+                    step, ends[step.index], f"an episode_end for {probe} after this step", code="episode-end"
+                )
 
 
 @contract(
     "counting.updates",
     needs=[Feature.UPDATES, either(Hook.TRAIN_STEP, offered(None, "updates"))],
     look_at="the code that counts updates and calls train_step",
+    codes={"train-steps": [Hook.TRAIN_STEP], **each_offered(None, "updates")},
 )
 def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
     """train_step calls and update counters count work done, not work planned.
@@ -183,12 +214,18 @@ def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
             if run.clean and Hook.TRAIN_STEP in case.profile.hooks:
                 calls = run.heard(probe, Hook.TRAIN_STEP)
                 extra = [*calls[len(updates) :], *updates[len(calls) :], run.end]
-                yield expect(extra[0], f"{probe}'s train_step calls", seen=len(calls), wanted=len(updates))
+                yield expect(
+                    extra[0],
+                    f"{probe}'s train_step calls",
+                    seen=len(calls),
+                    wanted=len(updates),
+                    code="train-steps",
+                )
             for event in run.heard(probe) if run.within("continue") else ():
                 if case.offers(event, "updates"):
                     made, seen = done + sum(u.index < event.index for u in updates), event.view.updates
                     near = event.hook is Hook.TRAIN_STEP and seen in (made - 1, made + 1)
-                    yield expect(event, "updates", seen=seen, wanted=seen if near else made)
+                    yield expect(event, "updates", seen=seen, wanted=seen if near else made, code="updates")
         done += len(updates)
 
 

@@ -8,6 +8,7 @@ from rl_conformance.contracts.analysis.cadence import fires_as_declared
 from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase, data_hook, timesteps_are_right
 from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.needs import each_offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import (
@@ -37,7 +38,16 @@ def evaluation_times(case: LoopCase, run: RunRecord) -> Iterator[Check]:
         yield from fires_as_declared(case, run, node, starts, "evaluation")
 
 
-@contract("evaluation.cadence", needs=[Feature.EVALUATION], look_at="the test of the evaluation's period")
+@contract(
+    "evaluation.cadence",
+    needs=[Feature.EVALUATION],
+    look_at="the test of the evaluation's period",
+    codes={
+        "missed-firing": [],
+        "evaluation-end": [Hook.EVALUATION_END],
+        **each_offered(Hook.EVALUATION_END, "rollouts"),
+    },
+)
 def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
     """Evaluation runs as declared, and evaluation_end fires once for each, with the whole rollouts.
 
@@ -54,15 +64,24 @@ def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
                 if (e.probe, e.hook) == (probe, Hook.EVALUATION_END)
             ]
             yield expect(
-                [evaluation.steps[-1], *ends][-1], f"{probe}'s evaluation_end calls", seen=len(ends), wanted=1
+                [evaluation.steps[-1], *ends][-1],
+                f"{probe}'s evaluation_end calls",
+                seen=len(ends),
+                wanted=1,
+                code="evaluation-end",
             )
             for end in ends if case.profile.offers(Hook.EVALUATION_END, "rollouts") else ():
                 wanted = sorted([step.reward for step in episode] for episode in evaluation.counted)
                 seen = sorted(map(list, end.view.rollouts or ()))
-                yield expect(end, "the rewards of the rollouts", seen=seen, wanted=wanted)
+                yield expect(end, "the rewards of the rollouts", seen=seen, wanted=wanted, code="rollouts")
 
 
-@contract("evaluation.separate", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+@contract(
+    "evaluation.separate",
+    needs=[Feature.EVALUATION],
+    look_at=_EVALUATES,
+    codes=each_offered(None, "timesteps"),
+)
 def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
     """An evaluation's steps move no training counter, hook, buffer or weight.
 
@@ -76,7 +95,12 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
             # Changed weights show only after the last step. If training changed them, an update came first.
             following = [e for e in evaluation.aftermath if isinstance(e, Heard | Update | WeightsChanged)]
             moved += only(WeightsChanged, following[:1])
-        yield require(moved[0] if moved else last, not moved, "no hook and no update during an evaluation")
+        yield require(
+            moved[0] if moved else last,
+            not moved,
+            "no hook and no update during an evaluation",
+            code="undisturbed",
+        )
         later = [e for e in only(Heard, run.judged) if e.index > last.index and e.probe in case.listeners]
         for event in [e for e in later if case.offers(e, "timesteps")][:1] if run is case.runs[0] else ():
             earlier = (
@@ -88,10 +112,20 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
             stored = (*(event.view.batch or ()), *(event.view.memory or ()))
             offered = case.offers(event, "batch") or case.offers(event, "memory")
             if offered and any(entry.observation.env < 0 for entry in stored):
-                yield require(event, False, "no transition of the evaluation env among the training data")
+                yield require(
+                    event,
+                    False,
+                    "no transition of the evaluation env among the training data",
+                    code="data-apart",
+                )
 
 
-@contract("evaluation.amount", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+@contract(
+    "evaluation.amount",
+    needs=[Feature.EVALUATION],
+    look_at=_EVALUATES,
+    codes={"episodes": [], "frames": [Feature.EVALUATION_FRAMES]},
+)
 def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
     """An evaluation runs the episodes or frames asked for.
 
@@ -101,10 +135,22 @@ def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
         last, played = evaluation.steps[-1], evaluation.by_env.values()
         if evaluation.node.unit == "frames":
             frames = [sum(map(len, episodes)) for episodes in played]
-            yield expect(last, "frames of each env", seen=frames, wanted=[evaluation.quota] * len(frames))
+            yield expect(
+                last,
+                "frames of each env",
+                seen=frames,
+                wanted=[evaluation.quota] * len(frames),
+                code="frames",
+            )
         else:
             finished = min(sum(episode[-1].done for episode in episodes) for episodes in played)
-            yield expect(last, "whole episodes of the slowest env", seen=finished, wanted=evaluation.quota)
+            yield expect(
+                last,
+                "whole episodes of the slowest env",
+                seen=finished,
+                wanted=evaluation.quota,
+                code="episodes",
+            )
 
 
 def _mode_at(case: LoopCase, event: Event) -> bool | None:
@@ -120,7 +166,12 @@ def _trains(events: Sequence[Event]) -> bool:
     )
 
 
-@contract("evaluation.mode", needs=[Feature.EVALUATION], look_at=_EVALUATES)
+@contract(
+    "evaluation.mode",
+    needs=[Feature.EVALUATION],
+    look_at=_EVALUATES,
+    codes={"same-action": [], "policy-mode": [Feature.POLICY_MODE]},
+)
 def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
     """The policy is in evaluation mode, and does not explore when it is asked not to.
 
@@ -129,14 +180,22 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
     for evaluation in evaluations(case):
         if Feature.POLICY_MODE in case.profile.features:
             for step in evaluation.steps:
-                yield require(step, _mode_at(case, step) is not True, "the policy in evaluation mode")
+                yield require(
+                    step,
+                    _mode_at(case, step) is not True,
+                    "the policy in evaluation mode",
+                    code="policy-mode",
+                )
         for group in range(evaluation.turns) if evaluation.whole else ():
             actions = defaultdict(list)
             for step in (step for episode in evaluation.of_group(group) for step in episode):
                 actions[step.before].append(step)
             for first, *others in actions.values():
                 what = "the action for an observation seen before"
-                yield from (expect(step, what, seen=step.action, wanted=first.action) for step in others)
+                yield from (
+                    expect(step, what, seen=step.action, wanted=first.action, code="same-action")
+                    for step in others
+                )
 
 
 @contract(
@@ -164,9 +223,13 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
             former.add(True)
         last = evaluation.steps[-1]
         if former and not _trains(case.trace[last.index : after[0].index + 1]):
-            failed = " after the error" * bool(only(EnvRaised, evaluation.aftermath))
+            failed = " after the error" if only(EnvRaised, evaluation.aftermath) else ""
             yield require(
-                after[0], _mode_at(case, after[0]) in former, f"the policy back in its former mode{failed}"
+                after[0],
+                _mode_at(case, after[0]) in former,
+                f"the policy back in its former mode{failed}",
+                code="mode-restored",
+                after_error=bool(failed),
             )
 
 
@@ -182,7 +245,12 @@ def _labels(case: LoopCase, run: RunRecord, report: Event) -> list[int]:
     return [(run.base + len(run.steps_before(report)) - count) * case.frames_per_step for count in uncounted]
 
 
-@contract("evaluation.score", needs=[Feature.SCORE], look_at="the code that sums up and logs an evaluation")
+@contract(
+    "evaluation.score",
+    needs=[Feature.SCORE],
+    look_at="the code that sums up and logs an evaluation",
+    codes={"score": [], "label": []},
+)
 def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     """The reported reward is the witness's, labelled with its own step.
 
@@ -193,21 +261,39 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     for evaluation in _whole(case):
         run, reports = evaluation.run, [report for report in evaluation.reports if "score" in report.values]
         yield expect(
-            [evaluation.steps[-1], *reports][-1], "reports of the score", seen=len(reports), wanted=1
+            [evaluation.steps[-1], *reports][-1],
+            "reports of the score",
+            seen=len(reports),
+            wanted=1,
+            code="one-report",
         )
         for report in reports[:1]:
             yield expect(
-                report, "score", seen=report.values["score"], wanted=evaluation.score(range(len(names)))
+                report,
+                "score",
+                seen=report.values["score"],
+                wanted=evaluation.score(range(len(names))),
+                code="score",
             )
             if report.timesteps is not None and run.within("continue", "restart"):
                 seen, labels = report.timesteps, _labels(case, run, report)
                 yield expect(
-                    report, "the score's timestep", seen=seen, wanted=seen if seen in labels else labels[0]
+                    report,
+                    "the score's timestep",
+                    seen=seen,
+                    wanted=seen if seen in labels else labels[0],
+                    code="label",
                 )
         for report in evaluation.reports:
             for index, name in enumerate(names):
                 if (key := f"score.{name}") in report.values:
-                    yield expect(report, key, seen=report.values[key], wanted=evaluation.score([index]))
+                    yield expect(
+                        report,
+                        key,
+                        seen=report.values[key],
+                        wanted=evaluation.score([index]),
+                        code="group-score",
+                    )
 
 
 @contract(
@@ -229,6 +315,8 @@ def keys_are_reported(case: LoopCase) -> Iterator[Check]:
                 name,
                 seen=values.get(name),
                 wanted=wanted[key.key],
+                code="key",
+                key=key.key,
             )
 
 
@@ -243,7 +331,11 @@ def recordings_are_dumped(case: LoopCase) -> Iterator[Check]:
             dumps = only(Dumped, evaluation.aftermath)
             marked = [evaluation.steps[-1], *dumps][-1]
             yield expect(
-                marked, "suffixes of the dumps", seen=[dump.suffix for dump in dumps], wanted=[suffix]
+                marked,
+                "suffixes of the dumps",
+                seen=[dump.suffix for dump in dumps],
+                wanted=[suffix],
+                code="dumps",
             )
 
 
@@ -261,6 +353,12 @@ def closed_envs_are_not_used(case: LoopCase) -> Iterator[Check]:
             closed[event.instance] = "during this evaluation"
         elif event.role == "evaluation":
             when = closed.get(event.instance)
-            yield require(event, not when, f"no use of an env after it was closed (closed {when})")
+            yield require(
+                event,
+                not when,
+                f"no use of an env after it was closed (closed {when})",
+                code="open",
+                closed=when,
+            )
         elif isinstance(event, EnvStep):
             closed = dict.fromkeys(closed, "between evaluations")

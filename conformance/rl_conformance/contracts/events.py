@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rl_conformance.contracts.analysis.stream import EventsCase, in_order, moves
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, contract, expect, raised, require
 from rl_conformance.contracts.needs import dialect
 from rl_conformance.profile import Feature
 from rl_conformance.scenario.events import MOVES_PROGRESS, Numbered, Validation
@@ -35,11 +35,17 @@ def completes(case: EventsCase) -> Iterator[Check]:
     no metrics, no items or no progress logger. The other contracts leave a run that raised alone.
     """
     if case.finished and case.finished.error is not None:
-        yield require(case.finished, False, f"no {case.finished.error}")
+        yield require(
+            case.finished,
+            False,
+            f"no {case.finished.error}",
+            code="no-exception",
+            **raised(case.finished.error),
+        )
     elif case.finished:
         yield from case.sending
     elif case.trace:
-        yield require(case.trace[-1], False, "the run to return, and the target to say so")
+        yield require(case.trace[-1], False, "the run to return, and the target to say so", code="returns")
 
 
 @contract("events.definitions-first", needs=_NEEDS, look_at="where the processor handles the start")
@@ -54,7 +60,7 @@ def definitions_first(case: EventsCase) -> Iterator[Check]:
         known = {e.metric for e in case.heard(sink, Registered) if first is None or e.index < first.index}
         for metric in case.scenario.metrics:
             wanted = f"the {sink} to have the definition of {metric.name} by now"
-            yield require(first or case.trace[-1], metric.name in known, wanted)
+            yield require(first or case.trace[-1], metric.name in known, wanted, code="defined")
 
 
 @contract("events.start-end", needs=_NEEDS, look_at="where the processor handles the start and the end")
@@ -70,14 +76,16 @@ def start_end(case: EventsCase) -> Iterator[Check]:
         heard = [event for event in case.heard(sink, SinkEvent) if not isinstance(event, Registered)]
         starts, ends = case.heard(sink, Started), case.heard(sink, Ended)
         first, last = (heard[0], heard[-1]) if heard else (case.trace[-1], case.trace[-1])
-        yield require(first, starts[:1] == [first], f"the {sink} to hear the start first")
-        yield require(last, ends[-1:] == [last], f"the {sink} to hear the end last")
-        yield from (require(event, False, "only one of these") for event in (*starts[1:], *ends[1:]))
+        yield require(first, starts[:1] == [first], f"the {sink} to hear the start first", code="start-first")
+        yield require(last, ends[-1:] == [last], f"the {sink} to hear the end last", code="end-last")
+        yield from (
+            require(event, False, "only one of these", code="once") for event in (*starts[1:], *ends[1:])
+        )
         for start in starts[:1]:
-            yield expect(start, "total", seen=start.total, wanted=scenario.total)
-            yield expect(start, "label", seen=start.label, wanted=scenario.label)
+            yield expect(start, "total", seen=start.total, wanted=scenario.total, code="total")
+            yield expect(start, "label", seen=start.label, wanted=scenario.label, code="label")
         for end in ends[:1] if sink == "renderer" else ():
-            yield expect(end, "summary", seen=end.summary, wanted=scenario.summary)
+            yield expect(end, "summary", seen=end.summary, wanted=scenario.summary, code="summary")
 
 
 @contract(
@@ -93,9 +101,20 @@ def splits_apart(case: EventsCase) -> Iterator[Check]:
     for sink in case.holders:
         for update in case.heard(sink, Updated):
             if item := case.source(update):
-                yield expect(update, f"the split of item {item.number}", seen=update.split, wanted=item.split)
+                yield expect(
+                    update,
+                    f"the split of item {item.number}",
+                    seen=update.split,
+                    wanted=item.split,
+                    code="item-split",
+                )
                 belongs = splits.get(update.metric, "both") in (item.split, "both")
-                yield require(update, belongs, f"no update of {update.metric} from a {item.split} item")
+                yield require(
+                    update,
+                    belongs,
+                    f"no update of {update.metric} from a {item.split} item",
+                    code="metric-split",
+                )
 
 
 @contract("events.fan-out", needs=_NEEDS, look_at="where the processor hands updates to its sinks")
@@ -120,10 +139,12 @@ def fan_out(case: EventsCase) -> Iterator[Check]:
             ]
             values = [(i, metric.value(i.number)) for i in items if metric in case.scenario.readers(i)]
             wanted = [(case.sent(item), value if metric.numeric else f'"{value}"') for item, value in values]
-            yield from in_order(f"{metric.name} in the {sink}", seen, wanted)
+            yield from in_order(f"{metric.name} in the {sink}", seen, wanted, "updates")
     for sink in case.displays:
         names = [(event, event.event) for event in case.heard(sink, Named)]
-        yield from in_order(f"event in the {sink}", names, [(case.sent(i), i.script.event) for i in items])
+        yield from in_order(
+            f"event in the {sink}", names, [(case.sent(i), i.script.event) for i in items], "names"
+        )
 
 
 def _due(case: EventsCase, items: Iterable[Numbered]) -> list[tuple[Event, object]]:
@@ -143,10 +164,14 @@ def progress(case: EventsCase) -> Iterator[Check]:
     for sink in () if case.metrics_fail else case.displays:
         training, heard = case.progress(sink)
         if not validations:
-            yield from in_order(f"progress in the {sink}", moves(training), _due(case, case.items.values()))
+            yield from in_order(
+                f"progress in the {sink}", moves(training), _due(case, case.items.values()), "training"
+            )
         elif len(heard) == len(validations) == len(case.heard(sink, Closed)):
             for events, items in zip(heard, validations, strict=True):
-                yield from in_order(f"validation progress in the {sink}", moves(events), _due(case, items))
+                yield from in_order(
+                    f"validation progress in the {sink}", moves(events), _due(case, items), "validation"
+                )
 
 
 @contract("events.validation-bracketed", needs=_NEEDS, look_at="where the processor handles validation")
@@ -170,15 +195,22 @@ def validation_bracketed(case: EventsCase) -> Iterator[Check]:
                 is_open = bool(seen) and isinstance(seen[-1][0], Opened)
                 where = "inside" if item.split == "valid" else "outside"
                 yield require(
-                    event, is_open == (where == "inside"), f"item {item.number} {where} a validation"
+                    event,
+                    is_open == (where == "inside"),
+                    f"item {item.number} {where} a validation",
+                    code="item-inside",
                 )
             elif isinstance(event, Progressed) and event.split == "valid":
                 is_open = bool(seen) and isinstance(seen[-1][0], Opened)
-                yield require(event, is_open, "validation progress only inside a validation")
-        yield from in_order(f"validation in the {sink}", seen, list(zip(marks, brackets, strict=False)))
+                yield require(
+                    event, is_open, "validation progress only inside a validation", code="progress-inside"
+                )
+        yield from in_order(
+            f"validation in the {sink}", seen, list(zip(marks, brackets, strict=False)), "brackets"
+        )
         trained = (item for item in case.items.values() if item.split == "train")
         yield from in_order(
-            f"training progress in the {sink}", moves(case.progress(sink)[0]), _due(case, trained)
+            f"training progress in the {sink}", moves(case.progress(sink)[0]), _due(case, trained), "training"
         )
 
 
@@ -188,7 +220,7 @@ def _reported(case: EventsCase, due: Iterable[tuple[Numbered, str | None]]) -> I
     for item, metric in due:
         key = (None, metric) if metric and not reports[item.split, metric] else (item.split, metric)
         what = f"{metric} failed on item {item.number}" if metric else f"a {item.split} item cannot be read"
-        yield require(case.sent(item), reports[key] > 0, f"a report that {what}")
+        yield require(case.sent(item), reports[key] > 0, f"a report that {what}", code="reported")
         reports[key] = max(0, reports[key] - 1)
 
 
@@ -200,9 +232,13 @@ def _others_arrive(case: EventsCase, first: Numbered) -> Iterator[Check]:
             for metric in case.scenario.readers(item):
                 update, what = arrived.get((metric.name, item)), f"{metric.name} for item {item.number}"
                 if item.script.unreadable or metric.name in item.script.failing:
-                    yield require(update or case.sent(item), update is None, f"no update of {what}")
+                    yield require(
+                        update or case.sent(item), update is None, f"no update of {what}", code="no-update"
+                    )
                 else:
-                    yield require(case.sent(item), update, f"the {sink} still to get {what}")
+                    yield require(
+                        case.sent(item), update, f"the {sink} still to get {what}", code="others-arrive"
+                    )
 
 
 @contract("events.metric-failure", needs=_NEEDS, look_at="the loop that updates the metrics")
@@ -237,7 +273,7 @@ def sync_failure(case: EventsCase) -> Iterator[Check]:
         for name in dict.fromkeys(item.script.event for item in lost):
             extra = [event for event in case.heard(sink, Named) if event.event == name][readable[name] :]
             wanted = f"the {sink} to hear of {readable[name]} {name}, and not of an unreadable one"
-            yield require(extra[0] if extra else case.sent(lost[0]), not extra, wanted)
+            yield require(extra[0] if extra else case.sent(lost[0]), not extra, wanted, code="no-name")
 
 
 def _stored_before(case: EventsCase, marks: Iterable[Event], moment: str) -> Iterator[Check]:
@@ -246,7 +282,12 @@ def _stored_before(case: EventsCase, marks: Iterable[Event], moment: str) -> Ite
     for mark in marks:
         for update, item in updates:
             if case.sent(item).index < mark.index:
-                yield require(update, update.index < mark.index, f"item {item.number} in the store {moment}")
+                yield require(
+                    update,
+                    update.index < mark.index,
+                    f"item {item.number} in the store {moment}",
+                    code="stored",
+                )
 
 
 @contract("events.flushed", needs=_NEEDS, look_at="how the run waits for the processor's queue")
@@ -261,7 +302,9 @@ def flushed(case: EventsCase) -> Iterator[Check]:
         assert case.finished is not None
         yield from _stored_before(case, case.all(Flushed), "before the flush returns")
         for event in case.all(SinkEvent):
-            yield require(event, event.index < case.finished.index, "this before the run returns")
+            yield require(
+                event, event.index < case.finished.index, "this before the run returns", code="before-return"
+            )
 
 
 @contract(

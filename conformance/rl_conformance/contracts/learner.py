@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from rl_conformance.contracts.base import Case, Check, contract, expect, require
+from rl_conformance.contracts.base import Case, Check, contract, expect, raised, require
 from rl_conformance.profile import Feature
 from rl_conformance.scenario.learner import LearnerCall, LearnerScenario, Reset
 from rl_conformance.trace.base import Event
@@ -79,15 +79,23 @@ class LearnerCase(Case):
 def _set_up_once(step: Step) -> Iterator[Check]:
     setups, name = step.all(SetUp), policy_name(step.entered.policy)
     marked = setups[1] if len(setups) > 1 else step.left
-    yield require(marked, len(setups) == 1, f"one setup for {name}; there were {len(setups)}")
+    yield require(
+        marked,
+        len(setups) == 1,
+        f"one setup for {name}; there were {len(setups)}",
+        code="one-setup",
+        seen=len(setups),
+    )
     holders: list[SetUp | Left] = [*setups[:1], step.left]
     for event in holders:
-        yield expect(event, "the policy held", seen=policy_name(event.policy), wanted=name)
+        yield expect(
+            event, "the policy held", seen=policy_name(event.policy), wanted=name, code="policy-held"
+        )
 
 
 def _not_set_up(step: Step, wanted: str) -> Check:
     setups = step.all(SetUp)
-    return require(setups[0] if setups else step.left, not setups, wanted)
+    return require(setups[0] if setups else step.left, not setups, wanted, code="no-setup")
 
 
 @contract("learner.completes", needs=_NEEDS, look_at="the line that raised")
@@ -102,11 +110,21 @@ def completes(case: LearnerCase) -> Iterator[Check]:
         policy = step.held if step.entered.policy is None else step.entered.policy
         empty = isinstance(step.script, LearnerCall) and step.script.feedback == "empty"
         if not (case.is_elsewhere(policy) or empty):
-            yield require(step.left, step.left.outcome != "raised", f"no {step.left.error}")
+            yield require(
+                step.left,
+                step.left.outcome != "raised",
+                f"no {step.left.error}",
+                code="no-exception",
+                **raised(step.left.error),
+            )
     if not any(step.left.outcome == "raised" for step in case.played) and case.trace:
         wanted = len(case.scenario.steps) + 1
         yield expect(
-            case.trace[-1], "steps played as the scenario says", seen=len(case.played), wanted=wanted
+            case.trace[-1],
+            "steps played as the scenario says",
+            seen=len(case.played),
+            wanted=wanted,
+            code="played",
         )
 
 
@@ -142,13 +160,22 @@ def call_order(case: LearnerCase) -> Iterator[Check]:
         stages = [event for event in step.inner if isinstance(event, PostProcessing | Training)]
         seen = ["train" if isinstance(stage, Training) else "post_process" for stage in stages]
         wanted = ["post_process"] if step.script.fails == "post_process" else ["post_process", "train"]
-        yield expect(step.left, "stages", seen=seen, wanted=wanted)
+        yield expect(step.left, "stages", seen=seen, wanted=wanted, code="stages")
         for stage in stages if seen == wanted else ():
             if isinstance(stage, PostProcessing):
-                yield expect(stage, "agent filter", seen=stage.agents, wanted=step.entered.agents)
+                yield expect(
+                    stage, "agent filter", seen=stage.agents, wanted=step.entered.agents, code="agent-filter"
+                )
             else:
-                yield require(stage, step.number in stage.marks, "the batch that post-processing returned")
-                yield expect(stage, "columns are on", seen=stage.devices, wanted=[stage.policy_device])
+                yield require(
+                    stage,
+                    step.number in stage.marks,
+                    "the batch that post-processing returned",
+                    code="processed-batch",
+                )
+                yield expect(
+                    stage, "columns are on", seen=stage.devices, wanted=[stage.policy_device], code="devices"
+                )
 
 
 @contract("learner.feedback-list", needs=_NEEDS, look_at="what the learner's call method returns")
@@ -163,7 +190,13 @@ def feedback_list(case: LearnerCase) -> Iterator[Check]:
             count = 1 if trained[0].items is None else trained[0].items
             entries = step.left.feedback
             seen = "no list" if entries is None else [f"item {n}" if n else "something else" for n in entries]
-            yield expect(step.left, "feedback", seen=seen, wanted=[f"item {n + 1}" for n in range(count)])
+            yield expect(
+                step.left,
+                "feedback",
+                seen=seen,
+                wanted=[f"item {n + 1}" for n in range(count)],
+                code="feedback",
+            )
 
 
 @contract("learner.counter", needs=_NEEDS, look_at="where the learner raises its counter")
@@ -175,10 +208,10 @@ def counter(case: LearnerCase) -> Iterator[Check]:
     """
     for step in case.steps():
         if step.before is None:
-            yield expect(step.left, "counter", seen=step.left.counter, wanted=0)
+            yield expect(step.left, "counter", seen=step.left.counter, wanted=0, code="starts-at-zero")
         elif step.entered.method == "call":
             wanted = (step.before.counter or 0) + (step.left.outcome == "returned")
-            yield expect(step.left, "counter", seen=step.left.counter, wanted=wanted)
+            yield expect(step.left, "counter", seen=step.left.counter, wanted=wanted, code="rises")
 
 
 @contract("learner.reset-counter", needs=_NEEDS, look_at=_RESET)
@@ -190,7 +223,7 @@ def reset_counter(case: LearnerCase) -> Iterator[Check]:
     """
     for step in case.steps("reset"):
         if step.before and step.before.counter:
-            yield expect(step.left, "counter", seen=step.left.counter, wanted=0)
+            yield expect(step.left, "counter", seen=step.left.counter, wanted=0, code="zeroed")
 
 
 @contract("learner.reset-policy", needs=_NEEDS, look_at=_RESET)
@@ -209,7 +242,9 @@ def reset_policy(case: LearnerCase) -> Iterator[Check]:
         if step.entered.policy is not None:
             yield _not_set_up(step, "no second setup for the same policy")
         held = policy_name(step.before.policy if step.before else None)
-        yield expect(step.left, "the policy held", seen=policy_name(step.left.policy), wanted=held)
+        yield expect(
+            step.left, "the policy held", seen=policy_name(step.left.policy), wanted=held, code="policy-held"
+        )
 
 
 @contract("learner.reset-without-policy", needs=_NEEDS, look_at=_RESET, level="SHOULD")
@@ -234,7 +269,7 @@ def reset_config(case: LearnerCase) -> Iterator[Check]:
     for step in case.steps():
         if step.entered.method != "call":
             wanted = {**(step.before.settings if step.before else {}), **step.entered.settings}
-            yield expect(step.left, "settings", seen=step.left.settings, wanted=wanted)
+            yield expect(step.left, "settings", seen=step.left.settings, wanted=wanted, code="settings")
 
 
 @contract(
@@ -250,7 +285,14 @@ def config_before_setup(case: LearnerCase) -> Iterator[Check]:
         if step.entered.policy not in (None, step.held):
             for setup in step.all(SetUp)[-1:]:
                 for name, value in step.entered.settings.items():
-                    yield expect(setup, f"{name} in setup", seen=setup.settings.get(name), wanted=value)
+                    yield expect(
+                        setup,
+                        f"{name} in setup",
+                        seen=setup.settings.get(name),
+                        wanted=value,
+                        code="setting",
+                        key=name,
+                    )
 
 
 @contract(
@@ -264,4 +306,11 @@ def config_untouched(case: LearnerCase) -> Iterator[Check]:
     """
     for step in case.steps():
         owners = " and ".join(f"reset in step {n}" if n else "constructor" for n in step.left.changed)
-        yield require(step.left, not owners, f"no change to the mapping that was passed to the {owners}")
+        yield require(
+            step.left,
+            not owners,
+            f"no change to the mapping that was passed to the {owners}",
+            code="untouched",
+            in_constructor=0 in step.left.changed,
+            in_reset=any(step.left.changed),
+        )

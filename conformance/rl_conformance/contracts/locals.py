@@ -11,7 +11,7 @@ from rl_conformance.contracts.analysis.step_values import (
     values_are_fresh,
 )
 from rl_conformance.contracts.base import Check, contract, expect, require, same
-from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, either, offered
+from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, each_offered, either, offered
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord
@@ -32,7 +32,9 @@ def _step_hooks(case: LoopCase, *, listed: bool) -> Iterator[tuple[RunRecord, He
             yield run, event
 
 
-@contract("locals.fresh-at-step", needs=[_STEP_DATA], look_at=_REFRESH)
+@contract(
+    "locals.fresh-at-step", needs=[_STEP_DATA], look_at=_REFRESH, codes=each_offered(Hook.STEP, *STEP_VALUES)
+)
 def step_values_are_fresh(case: LoopCase) -> Iterator[Check]:
     """Observation, reward and done are those of the step just made.
 
@@ -43,7 +45,9 @@ def step_values_are_fresh(case: LoopCase) -> Iterator[Check]:
         yield from values_are_fresh(case, run, event, in_order=False)
 
 
-@contract("locals.one-transition", needs=[_TWO_OF_THREE], look_at=_REFRESH)
+@contract(
+    "locals.one-transition", needs=[_TWO_OF_THREE], look_at=_REFRESH, codes=each_offered(Hook.STEP, "actions")
+)
 def values_belong_together(case: LoopCase) -> Iterator[Check]:
     """Action, observation and reward in one call belong to one transition.
 
@@ -64,10 +68,20 @@ def values_belong_together(case: LoopCase) -> Iterator[Check]:
                     # A whole number is a discrete action, and those are never clipped.
                     sent = max(-1.0, min(1.0, action)) if action and not action.is_integer() else action
                     seen = action if same(action, step.action) else sent
-                    yield expect(event, f"the action that led to {step.after}", seen=seen, wanted=step.action)
+                    yield expect(
+                        event,
+                        f"the action that led to {step.after}",
+                        seen=seen,
+                        wanted=step.action,
+                        code="actions",
+                    )
                 if case.offers(event, "rewards") and observation and not step.truncated:
                     yield expect(
-                        event, f"the reward that came with {step.after}", seen=reward, wanted=step.reward
+                        event,
+                        f"the reward that came with {step.after}",
+                        seen=reward,
+                        wanted=step.reward,
+                        code="rewards",
                     )
 
 
@@ -75,6 +89,7 @@ def values_belong_together(case: LoopCase) -> Iterator[Check]:
     "locals.env-aligned",
     needs=[_STEP_DATA, at_least_two("envs")],
     look_at="the code that gathers the envs' results",
+    codes=each_offered(Hook.STEP, *STEP_VALUES),
 )
 def entries_follow_the_envs(case: LoopCase) -> Iterator[Check]:
     """Entry i belongs to env i.
@@ -91,6 +106,7 @@ def entries_follow_the_envs(case: LoopCase) -> Iterator[Check]:
     "locals.episode-edge",
     needs=[offered(Hook.STEP, "truncations", "final_observations")],
     look_at="the code that handles auto-reset",
+    codes=each_offered(Hook.STEP, "dones", "truncations", "final_observations"),
 )
 def episode_edges_are_right(case: LoopCase) -> Iterator[Check]:
     """At an episode's end, done, truncation and the final observation are right.
@@ -106,13 +122,14 @@ def episode_edges_are_right(case: LoopCase) -> Iterator[Check]:
             for value, right in wanted.items():
                 if case.offers(event, value):
                     seen = entry(getattr(event.view, value), index)
-                    yield expect(event, f"{value} of env {step.env}", seen=seen, wanted=right)
+                    yield expect(event, f"{value} of env {step.env}", seen=seen, wanted=right, code=value)
 
 
 @contract(
     "locals.fresh-at-rollout-end",
     needs=[offered(Hook.ROLLOUT_END, "rollout_steps", "batch", *STEP_VALUES)],
     look_at="whether what callbacks see is refreshed between the last step and rollout_end",
+    codes=each_offered(Hook.ROLLOUT_END, "rollout_steps", "batch"),
 )
 def rollout_end_is_fresh(case: LoopCase) -> Iterator[Check]:
     """What is exposed at rollout_end is refreshed after the last step; a batch holds this rollout's data.
@@ -123,14 +140,19 @@ def rollout_end_is_fresh(case: LoopCase) -> Iterator[Check]:
         if not (ticks := run.rollout_of(event)):
             continue
         if case.offers(event, "rollout_steps"):
-            yield expect(event, "rollout_steps", seen=event.view.rollout_steps, wanted=len(ticks))
+            yield expect(
+                event, "rollout_steps", seen=event.view.rollout_steps, wanted=len(ticks), code="rollout_steps"
+            )
         if case.dialect.step_unit == "vector":
             yield from values_are_fresh(case, run, event, in_order=False)
         if case.offers(event, "batch") and not run.resumed:
             own = {step.before.moment for tick in ticks for step in tick}
             foreign = [e.observation for e in event.view.batch or () if e.observation.moment not in own]
             yield require(
-                event, not foreign, f"only this rollout in the batch, not {foreign[0] if foreign else ''}"
+                event,
+                not foreign,
+                f"only this rollout in the batch, not {foreign[0] if foreign else ''}",
+                code="batch",
             )
 
 
@@ -138,6 +160,7 @@ def rollout_end_is_fresh(case: LoopCase) -> Iterator[Check]:
     "locals.reach-children",
     needs=[_STEP_DATA, Feature.LISTS],
     look_at="how the framework's list passes values on",
+    codes=each_offered(Hook.STEP, *STEP_VALUES),
 )
 def values_reach_listed_callbacks(case: LoopCase) -> Iterator[Check]:
     """Callbacks in lists of any depth see the same fresh values.
@@ -152,6 +175,7 @@ def values_reach_listed_callbacks(case: LoopCase) -> Iterator[Check]:
     "locals.start-values-stay",
     needs=[offered(Hook.TRAINING_START, "start_values"), offered(Hook.STEP, "start_values")],
     look_at="whether a refresh updates what callbacks see, or replaces it",
+    codes={"kept": []},
 )
 def start_values_stay(case: LoopCase) -> Iterator[Check]:
     """What training_start offered (locals, and globals where given) is still there later.
@@ -161,11 +185,13 @@ def start_values_stay(case: LoopCase) -> Iterator[Check]:
     for run in case.runs:
         for probe in case.listeners:
             for start in run.heard(probe, Hook.TRAINING_START)[:1]:
-                yield require(start, start.view.start_values, "the run's start values")
+                yield require(start, start.view.start_values, "the run's start values", code="given")
                 for event in run.heard(probe):
                     if event.index > start.index and case.offers(event, "start_values"):
                         wanted = start.view.start_values
-                        yield expect(event, "start_values", seen=event.view.start_values, wanted=wanted)
+                        yield expect(
+                            event, "start_values", seen=event.view.start_values, wanted=wanted, code="kept"
+                        )
 
 
 @contract(
@@ -183,11 +209,15 @@ def earlier_runs_do_not_show(case: LoopCase) -> Iterator[Check]:
         if run.previous and run.previous.steps and not run.steps_before(event):
             old = {step.reward for earlier in run.history[:-1] for step in earlier.steps}
             stale = [reward for reward in event.view.rewards or () if reward in old]
-            yield expect(event, "rewards of an earlier run", seen=stale or None, wanted=None)
+            yield expect(event, "rewards of an earlier run", seen=stale or None, wanted=None, code="rewards")
             if case.offers(event, "batch"):
-                yield require(event, not event.view.batch, "no batch before the run's first step")
+                yield require(
+                    event, not event.view.batch, "no batch before the run's first step", code="batch"
+                )
             if case.offers(event, "rollout_steps"):
-                yield expect(event, "rollout_steps", seen=event.view.rollout_steps, wanted=0)
+                yield expect(
+                    event, "rollout_steps", seen=event.view.rollout_steps, wanted=0, code="rollout_steps"
+                )
 
 
 @contract(
@@ -201,6 +231,7 @@ def earlier_runs_do_not_show(case: LoopCase) -> Iterator[Check]:
     ],
     level="SHOULD",
     look_at=_REFRESH,
+    codes={**each_offered(None, "progress"), **each_offered(Hook.STEP, "iteration")},
 )
 def progress_is_current(case: LoopCase) -> Iterator[Check]:
     """An exposed iteration or progress value is current.
@@ -214,7 +245,7 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
         ticks = run.ticks_before(event)
         if case.offers(event, "iteration") and event.hook in (Hook.STEP, Hook.ROLLOUT_START):
             finished = sum(end <= len(ticks) - (event.hook is Hook.STEP) for end in ends)
-            yield expect(event, "iteration", seen=event.view.iteration, wanted=finished)
+            yield expect(event, "iteration", seen=event.view.iteration, wanted=finished, code="iteration")
         if case.offers(event, "progress") and run.plan.budget:
             settled = ticks[: max((end for end in ends if end < len(ticks)), default=0)]
             least, most = (
@@ -223,4 +254,4 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
             )
             seen = event.view.progress
             within = seen is not None and (least <= min(seen, 1.0) <= most or same(seen, least))
-            yield expect(event, "progress", seen=seen, wanted=seen if within else most)
+            yield expect(event, "progress", seen=seen, wanted=seen if within else most, code="progress")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.analysis.merging import Merge, merged_as_declared, merges
-from rl_conformance.contracts.base import Check, contract, expect, require, same
+from rl_conformance.contracts.base import Check, contract, expect, held, require, same
 from rl_conformance.contracts.needs import Need, at_least_two, dialect, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
@@ -65,7 +65,10 @@ def nothing_from_all_is_nothing(case: LoopCase) -> Iterator[Check]:
         if not merge.returned:
             missing = [key for key in case.profile.own_terms if key not in merge.reported]
             yield require(
-                merge.end, not missing, f"{', '.join(missing)} in update {merge.number} of the round"
+                merge.end,
+                not missing,
+                f"{', '.join(missing)} in update {merge.number} of the round",
+                code="own-terms",
             )
 
 
@@ -92,9 +95,10 @@ def equal_keys_combine_as_declared(case: LoopCase) -> Iterator[Check]:
         for merge in merges(case):
             twice = [key for key, values in merge.returned.items() if len(values) > 1]
             yield from (
-                require(merge.end, False, f"an error for the two terms called {key}") for key in twice
+                require(merge.end, False, f"an error for the two terms called {key}", code="refused")
+                for key in twice
             )
-        yield from (Check(run.end, None) for run in case.runs if run.end.outcome == "raised")
+        yield from (held(run.end, "refused") for run in case.runs if run.end.outcome == "raised")
         return
     for merge in merges(case):
         yield from merged_as_declared(case, merge, equal_keys=True)
@@ -106,6 +110,7 @@ def equal_keys_combine_as_declared(case: LoopCase) -> Iterator[Check]:
                     f"{key} from earlier in the chain",
                     seen=(call.view.losses or {}).get(key),
                     wanted=value,
+                    code="chained",
                 )
             so_far |= {term.key: term.value for term in call.terms}
 
@@ -122,7 +127,10 @@ def own_terms_survive(case: LoopCase) -> Iterator[Check]:
         if merge.returned:
             missing = [key for key in case.profile.own_terms if key not in merge.reported]
             yield require(
-                merge.end, not missing, f"{', '.join(missing)} in update {merge.number} of the round"
+                merge.end,
+                not missing,
+                f"{', '.join(missing)} in update {merge.number} of the round",
+                code="own-terms",
             )
 
 
@@ -140,11 +148,13 @@ def own_terms_are_not_replaced(case: LoopCase) -> Iterator[Check]:
     for merge in merges(case):
         for key in set(case.profile.own_terms) & merge.returned.keys():
             replaced = any(same(merge.reported.get(key), value) for value in merge.returned[key])
-            yield require(merge.end, not replaced, f"the algorithm's own {key}, not the callback's")
+            yield require(
+                merge.end, not replaced, f"the algorithm's own {key}, not the callback's", code="kept"
+            )
     own = [
         term for probe in case.scenario.probes for term in probe.terms if term.key in case.profile.own_terms
     ]
-    yield from (Check(run.end, None) for run in case.runs if own and run.end.outcome == "raised")
+    yield from (held(run.end, "kept") for run in case.runs if own and run.end.outcome == "raised")
 
 
 @contract("loss.inputs-untouched", needs=[Feature.LOSS_TERMS], look_at=_MERGE)
@@ -158,7 +168,14 @@ def returned_objects_are_untouched(case: LoopCase) -> Iterator[Check]:
             calls = run.heard_after(run.events[0], reread.probe, Hook.TRAIN_STEP)
             for call in calls[reread.call - 1 : reread.call]:
                 wanted = {term.key: term.value for term in call.terms}
-                yield expect(call, "what it returned, read later", seen=reread.terms, wanted=wanted)
+                yield expect(
+                    call,
+                    "what it returned, read later",
+                    seen=reread.terms,
+                    wanted=wanted,
+                    code="unchanged",
+                    emptied=not reread.terms,
+                )
 
 
 @contract("loss.no-carry-over", needs=_REPORTED, look_at="a mapping of terms that outlives one update")
@@ -219,7 +236,11 @@ def terms_have_the_declared_effect(case: LoopCase) -> Iterator[Check]:
             change = update.gradient - bare.gradient
             close = abs(change - added) <= 1e-4 * (1 + abs(bare.gradient))
             yield expect(
-                update, "change in the gradient", seen=added if close else change, wanted=float(added)
+                update,
+                "change in the gradient",
+                seen=added if close else change,
+                wanted=float(added),
+                code="gradient",
             )
 
 
@@ -240,4 +261,10 @@ def summary_weighs_steps_equally(case: LoopCase) -> Iterator[Check]:
             if all(key in step for step in steps):
                 values = [step[key] for step in steps]
                 seen = (event.view.summary or {}).get(key)
-                yield expect(event, f"the summary of {key}", seen=seen, wanted=sum(values) / len(values))
+                yield expect(
+                    event,
+                    f"the summary of {key}",
+                    seen=seen,
+                    wanted=sum(values) / len(values),
+                    code="summary",
+                )

@@ -38,6 +38,11 @@ def offered(hook: Hook | None, *values: Value) -> Need:
     )
 
 
+def each_offered(hook: Hook | None, *values: Value) -> dict[str, list[Need]]:
+    """The codes of a contract that checks each of these values, where it is offered."""
+    return {value: [offered(hook, value)] for value in values}
+
+
 def dialect(name: str, *values: str) -> Need:
     """One of these choices in the dialect."""
     return Need(f"{name} {' or '.join(values)}", lambda profile: getattr(profile.dialect, name) in values)

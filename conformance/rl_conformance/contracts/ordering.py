@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
-from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.needs import LOOP, SECOND_RUN, at_least_two, dialect, either, offered
+from rl_conformance.contracts.base import Check, contract, expect, held, raised, require
+from rl_conformance.contracts.needs import (
+    LOOP,
+    SECOND_RUN,
+    at_least_two,
+    dialect,
+    each_offered,
+    either,
+    offered,
+)
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.scenario.nodes import ListNode, ProbeNode, walk
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
@@ -28,15 +36,24 @@ def completes(case: LoopCase) -> Iterator[Check]:
     may_refuse = case.dialect.equal_keys == "error" and case.scenario.has_equal_keys(case.profile)
     for run in case.runs:
         if run.end.outcome == "halted":
-            yield require(run.end, False, f"an end; it was still running after {len(case.trace)} events")
+            yield require(
+                run.end, False, f"an end; it was still running after {len(case.trace)} events", code="ends"
+            )
         elif not (run.failure or may_refuse or (run.plan.mode == "load" and not run.steps)):
-            yield require(run.end, run.end.outcome == "returned", f"no exception; got {run.end.error}")
+            yield require(
+                run.end,
+                run.end.outcome == "returned",
+                f"no exception; got {run.end.error}",
+                code="no-exception",
+                **raised(run.end.error),
+            )
 
 
 @contract(
     "ordering.setup-first",
     needs=[either(Hook.SETUP, offered(None, *_CONTEXT))],
     look_at="the code that attaches callbacks to the trainer",
+    codes={"setup": [Hook.SETUP], **each_offered(None, *_CONTEXT)},
 )
 def setup_comes_first(case: LoopCase) -> Iterator[Check]:
     """A callback has setup before any other hook, and from then on the running trainer, env and logger.
@@ -47,12 +64,15 @@ def setup_comes_first(case: LoopCase) -> Iterator[Check]:
         for probe in case.listeners:
             heard = run.heard(probe)
             if heard and Hook.SETUP in case.profile.hooks and run.plan.mode in ("fresh", "load"):
-                yield require(heard[0], heard[0].hook is Hook.SETUP, "setup before this")
+                yield require(heard[0], heard[0].hook is Hook.SETUP, "setup before this", code="setup")
             for event in heard:
                 for value, what in _CONTEXT.items():
                     if case.offers(event, value):
                         yield require(
-                            event, getattr(event.view, value), f"the running {what} in the callback"
+                            event,
+                            getattr(event.view, value),
+                            f"the running {what} in the callback",
+                            code=value,
                         )
 
 
@@ -60,6 +80,11 @@ def setup_comes_first(case: LoopCase) -> Iterator[Check]:
     "ordering.start-end-once",
     needs=[either(Hook.TRAINING_START, Hook.TRAINING_END)],
     look_at="the beginning and the end of the training entry point",
+    codes={
+        "start-first": [Hook.TRAINING_START],
+        "end-fires": [Hook.TRAINING_END],
+        "end-last": [Hook.TRAINING_END],
+    },
 )
 def start_and_end_enclose_a_run(case: LoopCase) -> Iterator[Check]:
     """One training_start and one training_end enclose each run, also with a budget of 0.
@@ -76,20 +101,38 @@ def start_and_end_enclose_a_run(case: LoopCase) -> Iterator[Check]:
             if Hook.TRAINING_START in case.profile.hooks and (inside or run.clean):
                 first = inside[0] if inside else ends[0] if ends else run.end
                 yield require(
-                    first, starts and starts[0].index < first.index, f"{probe}'s training_start before this"
+                    first,
+                    starts and starts[0].index < first.index,
+                    f"{probe}'s training_start before this",
+                    code="start-first",
                 )
-                yield from (require(again, False, "one training_start in a run") for again in starts[1:])
+                yield from (
+                    require(again, False, "one training_start in a run", code="one-start")
+                    for again in starts[1:]
+                )
             if Hook.TRAINING_END in case.profile.hooks and run.clean:
-                yield require(run.end, ends, f"{probe}'s training_end before this")
-                yield from (require(again, False, "one training_end in a run") for again in ends[1:])
+                yield require(run.end, ends, f"{probe}'s training_end before this", code="end-fires")
+                yield from (
+                    require(again, False, "one training_end in a run", code="one-end") for again in ends[1:]
+                )
                 if ends and inside:
-                    yield require(inside[-1], inside[-1].index < ends[0].index, "nothing after training_end")
+                    yield require(
+                        inside[-1],
+                        inside[-1].index < ends[0].index,
+                        "nothing after training_end",
+                        code="end-last",
+                    )
 
 
 @contract(
     "ordering.rollouts-bracketed",
     needs=[either(Hook.ROLLOUT_START, Hook.ROLLOUT_END)],
     look_at="the code that collects a rollout",
+    codes={
+        "no-overlap": [Hook.ROLLOUT_START],
+        "has-steps": [Hook.ROLLOUT_END],
+        "end-fires": [Hook.ROLLOUT_END],
+    },
 )
 def rollouts_are_bracketed(case: LoopCase) -> Iterator[Check]:
     """rollout_start and rollout_end alternate, and steps lie between them.
@@ -107,26 +150,40 @@ def rollouts_are_bracketed(case: LoopCase) -> Iterator[Check]:
             for event in sorted(events, key=lambda event: event.index):
                 if isinstance(event, EnvStep):
                     length += 1
-                    yield require(event, is_open or not has_start, f"{probe}'s rollout_start before this")
                     yield require(
-                        event, length <= longest, f"a new rollout for {probe} after {longest} steps"
+                        event,
+                        is_open or not has_start,
+                        f"{probe}'s rollout_start before this",
+                        code="start-first",
+                    )
+                    yield require(
+                        event,
+                        length <= longest,
+                        f"a new rollout for {probe} after {longest} steps",
+                        code="length",
                     )
                 elif event.hook is Hook.ROLLOUT_START:
                     yield require(
-                        event, not (is_open and (has_end or not length)), "the open rollout to end first"
+                        event,
+                        not (is_open and (has_end or not length)),
+                        "the open rollout to end first",
+                        code="no-overlap",
                     )
                     is_open, length = True, 0
                 else:
-                    yield require(event, length, "a rollout with steps before this")
+                    yield require(event, length, "a rollout with steps before this", code="has-steps")
                     is_open, length = False, 0
             if run.clean and has_end:
-                yield require(run.end, not (is_open or length), f"{probe}'s rollout_end before this")
+                yield require(
+                    run.end, not (is_open or length), f"{probe}'s rollout_end before this", code="end-fires"
+                )
 
 
 @contract(
     "ordering.episodes-bracketed",
     needs=[either(Hook.EPISODE_START, Hook.EPISODE_END)],
     look_at="the code that handles the end of an episode",
+    codes={"episode-start": [Hook.EPISODE_START], "episode-end": [Hook.EPISODE_END]},
 )
 def episodes_are_bracketed(case: LoopCase) -> Iterator[Check]:
     """For each env, episode_start and episode_end alternate around that episode's steps.
@@ -147,7 +204,10 @@ def episodes_are_bracketed(case: LoopCase) -> Iterator[Check]:
                             run.previous and event.env not in stepped and count > wanted
                         )
                         yield require(
-                            event, holds, f"{wanted} episode_start for {probe} before this step, not {count}"
+                            event,
+                            holds,
+                            f"{wanted} episode_start for {probe} before this step, not {count}",
+                            code="episode-start",
                         )
                     starts[event.env], last[event.env] = 0, event
                     stepped.add(event.env)
@@ -157,7 +217,10 @@ def episodes_are_bracketed(case: LoopCase) -> Iterator[Check]:
                     if event.hook is Hook.EPISODE_END and judged:
                         ended = env in last and last[env].done and not starts[env]
                         yield require(
-                            event, ended, "this only after an episode's last step, before the next start"
+                            event,
+                            ended,
+                            "this only after an episode's last step, before the next start",
+                            code="episode-end",
                         )
 
 
@@ -177,7 +240,9 @@ def step_hook_follows_the_env(case: LoopCase) -> Iterator[Check]:
             for event in run.heard(probe, Hook.STEP):
                 steps = run.reported_by(event)
                 fresh = steps and steps[-1].index < event.index and steps[0].index not in reported
-                yield require(event, fresh, "a new env step, finished, before each step hook")
+                yield require(
+                    event, fresh, "a new env step, finished, before each step hook", code="new-step"
+                )
                 reported.update(step.index for step in steps[:1])
 
 
@@ -202,25 +267,36 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
                 if isinstance(event, EnvStep) and event.role == "training":
                     delivered = False
                     yield from (
-                        require(last, False, "a train_end after this") for last in open_rounds.values()
+                        require(last, False, "a train_end after this", code="train-end")
+                        for last in open_rounds.values()
                     )
                     open_rounds.clear()
                 elif mine is Hook.ROLLOUT_END:
                     delivered = True
                 elif isinstance(event, Update | WeightsChanged) or mine in (Hook.TRAIN_STEP, Hook.TRAIN_END):
-                    yield require(event, delivered, "the rollout_end of its data before this")
+                    yield require(
+                        event, delivered, "the rollout_end of its data before this", code="data-first"
+                    )
                 if isinstance(event, Heard) and mine is Hook.TRAIN_STEP and has_end:
                     open_rounds[event.view.group] = event
                 elif isinstance(event, Heard) and mine is Hook.TRAIN_END:
                     open_rounds.pop(event.view.group, None)
             if run.clean:
-                yield from (require(last, False, "a train_end after this") for last in open_rounds.values())
+                yield from (
+                    require(last, False, "a train_end after this", code="train-end")
+                    for last in open_rounds.values()
+                )
 
 
 @contract(
     "ordering.groups-apart",
     needs=[at_least_two("groups"), _ENVS_FOR_GROUPS, either(Hook.TRAIN_STEP, Hook.TRAIN_END)],
     look_at="the loop over groups",
+    codes={
+        "own-batch": [offered(Hook.TRAIN_STEP, "batch")],
+        "updated": [Hook.TRAIN_END, Feature.UPDATES],
+        "named": [Feature.UPDATES],
+    },
 )
 def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
     """A train hook names its group, and gets that group's batch and results.
@@ -232,21 +308,31 @@ def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
         return
     for run, event in case.hearings(Hook.TRAIN_STEP, Hook.TRAIN_END):
         group = event.view.group
-        yield require(event, group in names, f"one of the groups {', '.join(names)}, not {group}")
+        yield require(
+            event, group in names, f"one of the groups {', '.join(names)}, not {group}", code="group-name"
+        )
         if group in names and case.offers(event, "batch"):
             owners = sorted({entry.observation.group for entry in event.view.batch or ()})
             yield expect(
-                event, "groups in the batch, by index", seen=owners, wanted=[float(names.index(group))]
+                event,
+                "groups in the batch, by index",
+                seen=owners,
+                wanted=[float(names.index(group))],
+                code="own-batch",
             )
         if event.hook is Hook.TRAIN_END and Feature.UPDATES in case.profile.features:
             updated = {update.group for update in only(Update, run.events) if update.index < event.index}
-            yield require(event, group in updated, f"an update of {group} before its train_end")
+            yield require(
+                event, group in updated, f"an update of {group} before its train_end", code="updated"
+            )
     for run in case.runs:
         for hook in {Hook.TRAIN_STEP, Hook.TRAIN_END} & case.profile.hooks.keys() if run.clean else ():
             for probe in case.listeners:
                 named = {event.view.group for event in run.heard(probe, hook)}
                 for update in only(Update, run.events):
-                    yield require(update, update.group in named, f"a {hook} that names {update.group}")
+                    yield require(
+                        update, update.group in named, f"a {hook} that names {update.group}", code="named"
+                    )
 
 
 def _calls(run: RunRecord, probe: str) -> dict[object, list[Heard]]:
@@ -268,19 +354,26 @@ def registration_order_holds(case: LoopCase) -> Iterator[Check]:
             for key, events in later.items():
                 if len(earlier[key]) == len(events):
                     for one, other in zip(earlier[key], events, strict=True):
-                        yield require(other, one.index < other.index, f"{first} to hear this before {second}")
+                        yield require(
+                            other,
+                            one.index < other.index,
+                            f"{first} to hear this before {second}",
+                            code="order",
+                        )
 
 
 def _sequence_check(run: RunRecord, heard: list[Heard], other: list[Heard], whose: str) -> Check:
     for ours, theirs in zip(heard, other, strict=False):
         if (ours.hook, ours.view.env, ours.view.group) != (theirs.hook, theirs.view.env, theirs.view.group):
-            return require(ours, False, f"{theirs.hook} here, as {whose}")
+            return require(ours, False, f"{theirs.hook} here, as {whose}", code="same-hooks")
     # A stop or an exception may fall between two callbacks of one hook.
     if abs(len(heard) - len(other)) > (not run.clean):
         if len(heard) > len(other):
-            return require(heard[len(other)], False, f"no more hooks, as {whose}")
-        return require(run.judged[-1], False, f"{other[len(heard)].hook} before this, as {whose}")
-    return Check(run.end, None)
+            return require(heard[len(other)], False, f"no more hooks, as {whose}", code="same-hooks")
+        return require(
+            run.judged[-1], False, f"{other[len(heard)].hook} before this, as {whose}", code="same-hooks"
+        )
+    return held(run.end, "same-hooks")
 
 
 @contract("ordering.same-for-all", needs=[LOOP, at_least_two("callbacks")], look_at=_DISPATCH)
@@ -303,7 +396,9 @@ def _as_alone(case: LoopCase, run: RunRecord, probe: str, alone: list[Heard]) ->
             # A reward may have been raised by a bootstrap value, which is the policy's.
             bootstrapped = value == "rewards" and seen and any(step.truncated for step in run.steps)
             if case.offers(ours, value) and not bootstrapped:
-                yield expect(ours, f"{value}, compared with {probe} alone", seen=seen, wanted=wanted)
+                yield expect(
+                    ours, f"{value}, compared with {probe} alone", seen=seen, wanted=wanted, code=value
+                )
 
 
 @contract(
@@ -336,13 +431,16 @@ def nothing_fires_after_the_end(case: LoopCase) -> Iterator[Check]:
     """
     for run in case.runs if case.places else ():
         late = only(Heard, run.late)
-        yield require(late[0] if late else run.end, not late, "no hook after the run has returned")
+        yield require(
+            late[0] if late else run.end, not late, "no hook after the run has returned", code="silent"
+        )
 
 
 @contract(
     "ordering.own-callbacks",
     needs=[Feature.RUN_CALLBACKS, SECOND_RUN, at_least_two("callbacks")],
     look_at="callbacks that the trainer keeps from one run to the next",
+    codes={"given": [], "not-given": []},
 )
 def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
     """A run calls the callbacks that it was given, and not those of an earlier run.
@@ -353,9 +451,14 @@ def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
         for index, probe in enumerate(case.listeners if run.clean and run.steps else ()):
             heard = run.heard(probe)
             if index == run.plan.without:
-                yield require([*heard, run.end][0], not heard, f"no hook for {probe}, which this run lacks")
+                yield require(
+                    [*heard, run.end][0],
+                    not heard,
+                    f"no hook for {probe}, which this run lacks",
+                    code="not-given",
+                )
             else:
-                yield require(run.steps[0], heard, f"{probe} to hear this run")
+                yield require(run.steps[0], heard, f"{probe} to hear this run", code="given")
 
 
 @contract(

@@ -11,9 +11,9 @@ from rl_conformance.contracts.analysis.loop import (
     calls_are_right,
     same_course,
 )
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, contract, expect, raised, require
 from rl_conformance.contracts.evaluation import evaluation_times
-from rl_conformance.contracts.needs import at_least_two, offered
+from rl_conformance.contracts.needs import at_least_two, each_offered, offered
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import Heard, Saved
@@ -46,13 +46,20 @@ def _states_return(case: LoopCase, run: RunRecord, writer: RunRecord, saved: Sav
         if not saves or (not loads and not run.clean and not run.steps):
             continue
         marked = [*loads[1:], *loads, *run.steps, run.end][0]
-        yield expect(marked, f"{probe}'s state_load calls", seen=len(loads), wanted=1)
+        yield expect(marked, f"{probe}'s state_load calls", seen=len(loads), wanted=1, code="state-load")
         for load in loads[:1]:
-            yield expect(load, "state", seen=load.view.state, wanted=saves[-1].saved)
-            yield require(load, not run.steps_before(load), "the state back before any step")
+            yield expect(load, "state", seen=load.view.state, wanted=saves[-1].saved, code="state")
+            yield require(
+                load, not run.steps_before(load), "the state back before any step", code="before-steps"
+            )
 
 
-@contract("state.save-once", needs=[Feature.CHECKPOINTS], look_at="the code that writes periodic checkpoints")
+@contract(
+    "state.save-once",
+    needs=[Feature.CHECKPOINTS],
+    look_at="the code that writes periodic checkpoints",
+    codes={"missed-firing": [], "state-save": [Hook.STATE_SAVE]},
+)
 def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
     """Checkpoints are written at the declared cadence, and state_save fires once for each.
 
@@ -70,6 +77,7 @@ def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
                     f"{probe}'s state_save calls",
                     seen=len(calls),
                     wanted=written,
+                    code="state-save",
                 )
 
 
@@ -77,6 +85,7 @@ def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
     "state.round-trip",
     needs=[*_SAVES_CALLBACKS, offered(Hook.STATE_LOAD, "state")],
     look_at=_LOADS,
+    codes={"state": []},
 )
 def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
     """Each callback gets back what it saved, after setup and before any step.
@@ -87,7 +96,7 @@ def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
         yield from _states_return(case, run, writer, saved)
 
 
-@contract("state.weights-resume", needs=[Feature.LOAD], look_at=_LOADS)
+@contract("state.weights-resume", needs=[Feature.LOAD], look_at=_LOADS, codes={"weights": [Feature.WEIGHTS]})
 def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     """The newest checkpoint loads and trains on, from the weights that were saved.
 
@@ -96,13 +105,26 @@ def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     """
     for run, _, saved in _loads(case):
         loaded = run.steps or run.failure or run.end.outcome in ("returned", "halted")
-        yield require(run.end, loaded, f"a run from the checkpoint; got {run.end.error or 'no such file'}")
+        yield require(
+            run.end,
+            loaded,
+            f"a run from the checkpoint; got {run.end.error or 'no such file'}",
+            code="loads",
+            **raised(run.end.error),
+        )
         # Without a probe, the witness may first notice a checkpoint after the update that follows it.
         if run.ready and case.places and Feature.WEIGHTS in case.profile.features:
-            yield require(run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint")
+            yield require(
+                run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint", code="weights"
+            )
 
 
-@contract("state.counters-resume", needs=[Feature.LOAD], look_at=_LOADS)
+@contract(
+    "state.counters-resume",
+    needs=[Feature.LOAD],
+    look_at=_LOADS,
+    codes={"budget-met": [], **each_offered(None, "timesteps")},
+)
 def counters_go_on(case: LoopCase) -> Iterator[Check]:
     """Counters and cadences go on: nothing repeats, nothing is skipped.
 
@@ -132,7 +154,10 @@ def the_optimizer_goes_on(case: LoopCase) -> Iterator[Check]:
     for run, writer, saved in _loads(case):
         if run.ready and writer.ready and writer.ready.optimizer != saved.optimizer:
             yield require(
-                run.ready, run.ready.optimizer == saved.optimizer, "the optimizer state of the checkpoint"
+                run.ready,
+                run.ready.optimizer == saved.optimizer,
+                "the optimizer state of the checkpoint",
+                code="optimizer",
             )
 
 
@@ -162,6 +187,13 @@ def a_failed_save_keeps_the_last(case: LoopCase) -> Iterator[Check]:
     """
     for run, writer, saved in _loads(case, after_failure=True):
         got = run.end.error or "no checkpoint"
-        yield require(run.end, run.ready, f"the earlier checkpoint, whole; got {got}")
+        yield require(
+            run.end,
+            run.ready,
+            f"the earlier checkpoint, whole; got {got}",
+            code="loads",
+            outcome=run.end.outcome,
+            **raised(run.end.error),
+        )
         if run.ready and case.profile.offers(Hook.STATE_LOAD, "state"):
             yield from _states_return(case, run, writer, saved)

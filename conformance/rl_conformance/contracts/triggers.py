@@ -9,7 +9,7 @@ from rl_conformance.contracts.analysis.loop import LoopCase, calls_are_right, ti
 from rl_conformance.contracts.analysis.step_values import STEP_VALUES, values_are_fresh
 from rl_conformance.contracts.analysis.stopping import stop_is_obeyed
 from rl_conformance.contracts.base import Check, contract, expect, require
-from rl_conformance.contracts.needs import SECOND_RUN, STOP, either, offered
+from rl_conformance.contracts.needs import SECOND_RUN, STOP, each_offered, either, offered
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import EveryNNode, Place
 from rl_conformance.trace.loop import Heard
@@ -27,7 +27,7 @@ def _children(case: LoopCase) -> Iterator[tuple[RunRecord, str, Place]]:
 
 def _in_slot(place: Place, checks: Iterable[Check]) -> Iterator[Check]:
     """Name the slot in each problem: a trigger often serves one child and forgets the other."""
-    return (Check(check.event, check.problem and f"{check.problem} ({place.slot} child)") for check in checks)
+    return (check.remarked(f" ({place.slot} child)", slot=place.slot) for check in checks)
 
 
 def periodic_firings(case: LoopCase, run: RunRecord) -> Iterator[Check]:
@@ -61,12 +61,15 @@ def cadence_survives_a_second_run(case: LoopCase) -> Iterator[Check]:
     for run in case.runs[1:]:
         if run.within("continue", "restart"):
             for check in periodic_firings(case, run):
-                after_restart = check.problem and not run.within("continue")
-                yield Check(check.event, f"{check.problem} after a restart") if after_restart else check
+                restarted = not run.within("continue")
+                yield check.remarked(" after a restart" if restarted else "", after_restart=restarted)
 
 
 @contract(
-    "triggers.child-lifecycle", needs=[_CHILD, either(Hook.SETUP, Hook.TRAINING_START)], look_at=_FORWARDING
+    "triggers.child-lifecycle",
+    needs=[_CHILD, either(Hook.SETUP, Hook.TRAINING_START)],
+    look_at=_FORWARDING,
+    codes={"setup": [Hook.SETUP], "training_start": [Hook.TRAINING_START]},
 )
 def children_are_started(case: LoopCase) -> Iterator[Check]:
     """A child gets setup and training_start before it fires.
@@ -82,7 +85,16 @@ def children_are_started(case: LoopCase) -> Iterator[Check]:
                     count = sum(event.index < firing.index for event in run.heard(probe, hook))
                     right = count == 1 or (count > 1 and hook is Hook.SETUP)
                     yield from _in_slot(
-                        place, [require(firing, right, f"one {hook} before this, not {count}")]
+                        place,
+                        [
+                            require(
+                                firing,
+                                right,
+                                f"one {hook} before this, not {count}",
+                                code=str(hook),
+                                seen=count,
+                            )
+                        ],
                     )
 
 
@@ -96,7 +108,8 @@ def children_are_ended(case: LoopCase) -> Iterator[Check]:
         if run.clean:
             count = len(run.heard(probe, Hook.TRAINING_END))
             yield from _in_slot(
-                place, [expect(run.end, f"{probe}'s training_end calls", seen=count, wanted=1)]
+                place,
+                [expect(run.end, f"{probe}'s training_end calls", seen=count, wanted=1, code="training-end")],
             )
 
 
@@ -104,6 +117,7 @@ def children_are_ended(case: LoopCase) -> Iterator[Check]:
     "triggers.child-sees",
     needs=[_CHILD, offered(Hook.STEP, "timesteps", "calls", *STEP_VALUES)],
     look_at="how the trigger passes counters and locals on to each of its children",
+    codes=each_offered(Hook.STEP, "timesteps", "calls", *STEP_VALUES),
 )
 def children_see_fresh_values(case: LoopCase) -> Iterator[Check]:
     """A child sees fresh counters and locals.
@@ -126,7 +140,8 @@ def _parents(case: LoopCase, *, nested: bool) -> Iterator[Check]:
             wanted = place.trigger.name
             firings = run.heard(probe, Hook.STEP)
             yield from _in_slot(
-                place, (expect(e, "parent", seen=e.view.parent, wanted=wanted) for e in firings)
+                place,
+                (expect(e, "parent", seen=e.view.parent, wanted=wanted, code="parent") for e in firings),
             )
 
 
@@ -182,12 +197,28 @@ def children_fire_on_their_own_event(case: LoopCase) -> Iterator[Check]:
                 wanted = int(place.slot == "after" or is_best)
                 what = f"{probe}'s firings after this evaluation{' and a stop' if stopper else ''}"
                 marked = [evaluation.steps[-1], *filter(None, [stopper]), *firings][-1]
-                yield from _in_slot(place, [expect(marked, what, seen=len(firings), wanted=wanted)])
+                yield from _in_slot(
+                    place,
+                    [
+                        expect(
+                            marked,
+                            what,
+                            seen=len(firings),
+                            wanted=wanted,
+                            code="firings",
+                            after_stop=bool(stopper),
+                        )
+                    ],
+                )
     for run, probe, place in _children(case):
         due = {event.index for evaluation in evaluations(case, run) for event in evaluation.aftermath}
         stray = (e for e in run.heard(probe, Hook.STEP) if place.slot != "every_n" and e.index not in due)
         yield from _in_slot(
-            place, (require(event, False, "no firing without an evaluation") for event in stray)
+            place,
+            (
+                require(event, False, "no firing without an evaluation", code="no-stray-firing")
+                for event in stray
+            ),
         )
 
 
@@ -207,7 +238,7 @@ def children_read_the_latest_score(case: LoopCase) -> Iterator[Check]:
                 place = case.places[firing.probe]
                 if firing.hook is Hook.STEP and firing.view.parent == evaluation.node.name:
                     yield from _in_slot(
-                        place, [expect(firing, "score", seen=firing.view.score, wanted=score)]
+                        place, [expect(firing, "score", seen=firing.view.score, wanted=score, code="score")]
                     )
 
 

@@ -77,8 +77,11 @@ def fires_as_declared(
     for position in range(len(run.settled_ticks) + 1):
         fired, wanted = seen.get(position, []), due[position]
         if len(fired) > wanted:
-            yield require(fired[wanted], False, f"no {what} here ({rule})")
+            yield require(fired[wanted], False, f"no {what} here ({rule})", code="extra-firing")
         elif wanted:
             yield require(
-                run.ticks[position - 1][-1], len(fired) == wanted, f"{what} after this step ({rule})"
+                run.ticks[position - 1][-1],
+                len(fired) == wanted,
+                f"{what} after this step ({rule})",
+                code="missed-firing",
             )

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rl_conformance.contracts.base import Case, Check, expect, require
+from rl_conformance.contracts.base import Case, Check, expect, held, require
 from rl_conformance.profile import Hook, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ListNode, Place, ProbeNode, walk
@@ -125,7 +125,9 @@ def timesteps_are_right(case: LoopCase, run: RunRecord, event: Heard) -> Check:
         allowed.append(made - _at_hand(run, event))
     counts = [(run.base + count) * case.frames_per_step for count in allowed]
     seen = event.view.timesteps
-    return expect(event, "timesteps", seen=seen, wanted=seen if seen in counts else counts[0])
+    return expect(
+        event, "timesteps", seen=seen, wanted=seen if seen in counts else counts[0], code="timesteps"
+    )
 
 
 def _at_hand(run: RunRecord, event: Heard) -> int:
@@ -149,7 +151,7 @@ def calls_are_right(case: LoopCase, run: RunRecord, probe: str) -> Iterator[Chec
     for event in run.heard(probe):
         count += event.hook is Hook.STEP
         if case.offers(event, "calls") and event.hook not in (Hook.SETUP, Hook.STATE_LOAD):
-            yield expect(event, "calls", seen=event.view.calls, wanted=count)
+            yield expect(event, "calls", seen=event.view.calls, wanted=count, code="calls")
 
 
 def _calls_before(case: LoopCase, run: RunRecord, probe: str) -> int:
@@ -164,7 +166,14 @@ def budget_is_met(case: LoopCase, run: RunRecord) -> Check:
     """A run that nobody stopped is no further short of its budget than the dialect allows."""
     budget, made = run.plan.budget, case.made(run)
     least = budget - _batch(case) + 1 if case.dialect.budget == "rounds_down" else budget
-    return require(run.end, made >= least, f"the budget of {budget} to be used; {made} timesteps were made")
+    return require(
+        run.end,
+        made >= least,
+        f"the budget of {budget} to be used; {made} timesteps were made",
+        code="budget-met",
+        seen=made,
+        budget=budget,
+    )
 
 
 def budget_is_not_passed(case: LoopCase, run: RunRecord) -> Check:
@@ -184,7 +193,9 @@ def budget_is_not_passed(case: LoopCase, run: RunRecord) -> Check:
         most = made if unknown or not needless else len(run.steps_before(needless[0])) * case.frames_per_step
     excess: list[EnvStep] = run.steps[most // case.frames_per_step :]
     wanted = f"at most {most} timesteps for a budget of {budget} ({rule.replace('_', ' ')}); {made} were made"
-    return require(excess[0] if excess else run.end, made <= most, wanted)
+    return require(
+        excess[0] if excess else run.end, made <= most, wanted, code="budget-kept", seen=made, budget=budget
+    )
 
 
 def _batch(case: LoopCase) -> int:
@@ -198,12 +209,12 @@ def same_course(case: LoopCase, change: str, **changes: Any) -> Iterator[Check]:
     if not (twin.clean and run.clean and twin.ready and twin.ready.weights != twin.end.weights):
         return
     if _course(run) == _course(twin):
-        yield Check(run.end, None)
+        yield held(run.end, "same-course")
     elif _course(case.twin(attempt=1, **changes).runs[0]) == _course(twin):
         pairs = zip(run.steps, twin.steps, strict=False)
         differing = next((ours for ours, theirs in pairs if ours.action != theirs.action), None)
         what = "action" if differing else "steps and final weights"
-        yield require(differing or run.end, False, f"the same {what} as {change}")
+        yield require(differing or run.end, False, f"the same {what} as {change}", code="same-course")
 
 
 def _course(run: RunRecord) -> object:

@@ -43,6 +43,8 @@ class Merge:
             f"{key} in update {self.number} of the round",
             seen=self.reported.get(key),
             wanted=wanted,
+            code="term",
+            key=key,
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from rl_conformance.contracts.analysis.loop import LoopCase
-from rl_conformance.contracts.base import Check, expect, same
+from rl_conformance.contracts.base import Check, expect, held, same
 from rl_conformance.profile import Hook, Value
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord
@@ -55,7 +55,11 @@ def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: 
             holds = None not in seen and _contains(
                 seen, [w for w, free in zip(wanted, loose, strict=True) if not free]
             )
-        yield Check(event, None) if holds else expect(event, value, seen=values and seen, wanted=wanted)
+        yield (
+            held(event, value)
+            if holds
+            else expect(event, value, seen=values and seen, wanted=wanted, code=value)
+        )
 
 
 def _wanted(case: LoopCase, event: Heard, step: EnvStep, value: Value) -> object:

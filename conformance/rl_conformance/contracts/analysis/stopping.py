@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rl_conformance.contracts.analysis.loop import LoopCase
-from rl_conformance.contracts.base import Check, require
+from rl_conformance.contracts.base import Check, held, require
 from rl_conformance.profile import Hook
 from rl_conformance.trace.loop import EnvStep
 from rl_conformance.trace.runs import RunRecord
@@ -34,6 +34,12 @@ def stop_is_obeyed(case: LoopCase, run: RunRecord) -> Iterator[Check]:
     """The run ends in time. One that used its budget within the latency shows nothing either way."""
     if late := overrun(case, run):
         latency = case.dialect.stop_latency.replace("_", " ")
-        yield require(late[0], False, f"no further step (latency: {latency}); {len(late)} followed")
+        yield require(
+            late[0],
+            False,
+            f"no further step (latency: {latency}); {len(late)} followed",
+            code="no-further-step",
+            seen=len(late),
+        )
     elif case.made(run) < run.plan.budget and run.end.outcome == "returned":
-        yield Check(run.end, None)
+        yield held(run.end, "no-further-step")

@@ -43,7 +43,9 @@ class EventsCase(Case):
             sent = [f"{item.split} {item.script.event} (item {item.number})" for item in items]
             due += ["valid start", *sent, "valid end"] if isinstance(step, Validation) else sent
         seen = [(event, event.words) for event in self.all(Sent)]
-        return list(in_order("event sent", seen, [(self.trace[-1], text) for text in (*due, "train end")]))
+        return list(
+            in_order("event sent", seen, [(self.trace[-1], text) for text in (*due, "train end")], "sent")
+        )
 
     @cached_property
     def complete(self) -> bool:
@@ -123,11 +125,11 @@ class EventsCase(Case):
 
 
 def in_order(
-    what: str, seen: Sequence[tuple[Event, object]], wanted: Sequence[tuple[Event, object]]
+    what: str, seen: Sequence[tuple[Event, object]], wanted: Sequence[tuple[Event, object]], code: str
 ) -> Iterator[Check]:
     """Two sequences of values agree. A value that is missing is blamed on the event that called for it."""
     for heard, due in zip_longest(seen, wanted):
-        check = expect((heard or due)[0], what, seen=heard and heard[1], wanted=due and due[1])
+        check = expect((heard or due)[0], what, seen=heard and heard[1], wanted=due and due[1], code=code)
         yield check
         if check.problem:
             return
