@@ -67,9 +67,9 @@ class TestATargetsTextStaysText:
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(address := (project.path / "out.html").as_uri())
         assert fetched == [address]
-        assert page.source_lines("script, i").count() == 0
+        assert page.locator("script, i").count() == 0
         assert page.evaluate("window.hacked") is None
-        assert page.source_lines(".matrix thead th").all_text_contents() == ["Tiny", AS_TEXT]
+        assert page.locator(".matrix thead th").all_text_contents() == ["Tiny", AS_TEXT]
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -79,17 +79,17 @@ def test_the_matrix_leads_to_a_picture_with_the_offending_event_marked(project, 
     page = browser.new_page()
     page.goto((project.path / "out.html").as_uri())
     for status in ("passed", "failed"):
-        assert page.source_lines(f".matrix .{status}").count() == run.counts[status]
+        assert page.locator(f".matrix .{status}").count() == run.counts[status]
 
-    page.source_lines('.matrix a[title^="abort.false-values, Deaf: failed"]').click()
+    page.locator('.matrix a[title^="abort.false-values, Deaf: failed"]').click()
     evidence = next(
         r["evidence"] for r in run.results if r["contract"] == "abort.false-values" and r["evidence"]
     )
-    marked = page.source_lines(":target svg .marked")
+    marked = page.locator(":target svg .marked")
     assert marked.is_visible()
-    assert marked.source_lines(".number").text_content() == f"▶ {evidence['marked']}"
-    assert page.source_lines(":target .command").inner_text() == evidence["replay"]
-    assert CONTRACTS["abort.false-values"].rule in page.source_lines(":target").inner_text()
+    assert marked.locator(".number").text_content() == f"▶ {evidence['marked']}"
+    assert page.locator(":target .command").inner_text() == evidence["replay"]
+    assert CONTRACTS["abort.false-values"].rule in page.locator(":target").inner_text()
 
 
 @pytest.mark.parametrize(

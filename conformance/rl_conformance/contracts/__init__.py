@@ -1,24 +1,25 @@
 """The contracts: one module for each family, in the order in which a port should take them on."""
 
-from importlib import import_module
-
-from rl_conformance.contracts.base import REGISTRY
-
-FAMILIES = (
-    "ordering",
-    "counting",
-    "abort",
-    "locals",
-    "loss",
-    "triggers",
-    "evaluation",
-    "state",
-    "learner",
-    "events",
+from rl_conformance.contracts import (
+    abort,
+    counting,
+    evaluation,
+    events,
+    learner,
+    locals,
+    loss,
+    ordering,
+    state,
+    triggers,
 )
+from rl_conformance.contracts.registry import CONTRACTS as CONTRACTS
+from rl_conformance.contracts.registry import POSITIONS as POSITIONS
+from rl_conformance.contracts.registry import keep_only
 
-for _family in FAMILIES:
-    import_module(f"{__name__}.{_family}")
+_MODULES = (ordering, counting, abort, locals, loss, triggers, evaluation, state, learner, events)
 
-CONTRACTS = dict(sorted(REGISTRY.items(), key=lambda entry: FAMILIES.index(entry[1].family)))
-POSITIONS = {contract_id: position for position, contract_id in enumerate(CONTRACTS)}
+# These two hold the suite's own. A project's contracts follow them in CONTRACTS.
+FAMILIES = tuple(module.__name__.rpartition(".")[2] for module in _MODULES)
+BUNDLED = {c.id: c for c in sorted(CONTRACTS.values(), key=lambda c: FAMILIES.index(c.family))}
+
+keep_only(BUNDLED.values())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rl_conformance.contracts.analysis.loop import LoopCase, budget_is_met
 from rl_conformance.contracts.analysis.stoppers import due_at, last_tick
 from rl_conformance.contracts.analysis.stopping import overrun, stop_is_obeyed
-from rl_conformance.contracts.base import Check, contract, expect, raised, require
+from rl_conformance.contracts.base import Check, expect, raised, require
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -17,6 +17,7 @@ from rl_conformance.contracts.needs import (
     either,
     offered,
 )
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged

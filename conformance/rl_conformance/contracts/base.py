@@ -2,14 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, get_type_hints
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from rl_conformance.contracts.needs import Need, as_need
+from rl_conformance.contracts.needs import Need
 from rl_conformance.core.serialization import Real, to_plain
-from rl_conformance.profile import Feature, Hook, Profile
+from rl_conformance.profile import Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario
 from rl_conformance.trace import EventLog
@@ -106,31 +106,6 @@ class Contract:
     def allowed_codes(self, profile: Profile) -> list[str]:
         """Those of `codes` that some scenario should reach under this profile."""
         return [code for code, needs in self.codes.items() if all(need.met(profile) for need in needs)]
-
-
-REGISTRY: dict[str, Contract] = {}
-F = TypeVar("F", bound=Callable[[Any], Iterator[Check]])
-
-
-def contract(
-    contract_id: str,
-    *,
-    needs: Iterable[Need | Hook | Feature] = (),
-    look_at: str = "the code that calls this hook",
-    level: Level = "MUST",
-    codes: Mapping[str, Iterable[Need | Hook | Feature]] = MappingProxyType({}),
-) -> Callable[[F], F]:
-    """Register a function as a contract. Its docstring is its page in the docs."""
-
-    def register(check: F) -> F:
-        case = get_type_hints(check)["case"]
-        claims = {code: tuple(map(as_need, wants)) for code, wants in codes.items()}
-        REGISTRY[contract_id] = Contract(
-            contract_id, level, tuple(map(as_need, needs)), look_at, check, case, claims
-        )
-        return check
-
-    return register
 
 
 def require(event: Event, holds: object, wanted: str, *, code: str = "", **details: object) -> Check:

@@ -12,8 +12,9 @@ from rl_conformance.contracts.analysis.loop import (
     data_hook,
     timesteps_are_right,
 )
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, expect, require
 from rl_conformance.contracts.needs import LOOP, Need, each_offered, either, offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import EnvStep, Heard, Update
 from rl_conformance.trace.runs import only

@@ -7,8 +7,9 @@ from statistics import fmean
 from rl_conformance.contracts.analysis.cadence import fires_as_declared
 from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase, data_hook, timesteps_are_right
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, expect, require
 from rl_conformance.contracts.needs import each_offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import (

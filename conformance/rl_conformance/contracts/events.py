@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from rl_conformance.contracts.analysis.stream import EventsCase, in_order, moves
-from rl_conformance.contracts.base import Check, contract, expect, raised, require
+from rl_conformance.contracts.base import Check, expect, raised, require
 from rl_conformance.contracts.needs import dialect
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature
 from rl_conformance.scenario.events import MOVES_PROGRESS, Numbered, Validation
 from rl_conformance.trace.base import Event

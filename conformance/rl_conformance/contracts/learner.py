@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from rl_conformance.contracts.base import Case, Check, contract, expect, raised, require
+from rl_conformance.contracts.base import Case, Check, expect, raised, require
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature
 from rl_conformance.scenario.learner import LearnerCall, LearnerScenario, Reset
 from rl_conformance.trace.base import Event

@@ -10,8 +10,9 @@ from rl_conformance.contracts.analysis.step_values import (
     shown_observation,
     values_are_fresh,
 )
-from rl_conformance.contracts.base import Check, contract, expect, require, same
+from rl_conformance.contracts.base import Check, expect, require, same
 from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, each_offered, either, offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord

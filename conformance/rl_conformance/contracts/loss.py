@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.analysis.merging import Merge, merged_as_declared, merges
-from rl_conformance.contracts.base import Check, contract, expect, held, require, same
+from rl_conformance.contracts.base import Check, expect, held, require, same
 from rl_conformance.contracts.needs import Need, at_least_two, dialect, offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import ProbeNode
 from rl_conformance.trace.loop import TermsReread, Update

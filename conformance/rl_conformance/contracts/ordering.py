@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
-from rl_conformance.contracts.base import Check, contract, expect, held, raised, require
+from rl_conformance.contracts.base import Check, expect, held, raised, require
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -15,6 +15,7 @@ from rl_conformance.contracts.needs import (
     either,
     offered,
 )
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.scenario.nodes import ListNode, ProbeNode, walk
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged

@@ -11,9 +11,10 @@ from rl_conformance.contracts.analysis.loop import (
     calls_are_right,
     same_course,
 )
-from rl_conformance.contracts.base import Check, contract, expect, raised, require
+from rl_conformance.contracts.base import Check, expect, raised, require
 from rl_conformance.contracts.evaluation import evaluation_times
 from rl_conformance.contracts.needs import at_least_two, each_offered, offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.loop import Heard, Saved

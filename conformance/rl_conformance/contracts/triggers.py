@@ -8,8 +8,9 @@ from rl_conformance.contracts.analysis.evaluations import evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase, calls_are_right, timesteps_are_right
 from rl_conformance.contracts.analysis.step_values import STEP_VALUES, values_are_fresh
 from rl_conformance.contracts.analysis.stopping import stop_is_obeyed
-from rl_conformance.contracts.base import Check, contract, expect, require
+from rl_conformance.contracts.base import Check, expect, require
 from rl_conformance.contracts.needs import SECOND_RUN, STOP, each_offered, either, offered
+from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.nodes import EveryNNode, Place
 from rl_conformance.trace.loop import Heard
