@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import hypothesis
 import pytest
 
 from rl_conformance.cli import main
@@ -59,10 +60,21 @@ def test_from_init_to_a_green_workflow_command(capsys):
     assert main(["doctor", str(ADAPTER)]) == 1
     assert 'dialect=Dialect(budget="exact")' in capsys.readouterr().out
 
+    # The project's own tests need packages that the workflow does not install.
+    Path("conftest.py").write_text("import a_dev_dependency")
+    Path("pytest.ini").write_text(
+        "[pytest]\naddopts = --cov\nrequired_plugins = pytest-absent\nfilterwarnings = ignore::absent.Warning"
+    )
     command = re.search(r"run: >-\n(.*?)\n +- name", WORKFLOW.read_text(), re.S)[1]
     done = pytest_with(*shlex.split(re.sub(r"\$\{\{.*\}\}", "", command))[1:])
     assert done.returncode == 0, done.stdout + done.stderr
     assert {path.suffix for path in Path().glob("rl-conformance.*")} == {".md", ".html", ".json"}
+
+
+def test_the_workflow_draws_scenarios_with_the_hypothesis_that_is_installed_here():
+    assert main(["init", "python", "mypkg"]) == 0
+    (install,) = re.findall(r"run: (.*pip install.*)", WORKFLOW.read_text())
+    assert f"hypothesis=={hypothesis.__version__}" in shlex.split(install)
 
 
 @pytest.mark.parametrize("edited", [ADAPTER, WORKFLOW])

@@ -46,6 +46,7 @@ def plan(arguments: argparse.Namespace) -> Starter:
         "known": _KNOWN,
         "source": json.dumps(source, ensure_ascii=False),  # a JSON string is a YAML string
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "hypothesis": importlib.metadata.version("hypothesis"),
     }
     advice = [
         f"First fill in the three TODOs in {adapter}; the guide is docs/writing-an-adapter.md.",
