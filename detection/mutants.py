@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import ClassVar
 
 from poodle.mutate import builtin_mutators
 
@@ -35,7 +36,10 @@ class Subject:
     @property
     def folder(self) -> Path:
         """Where it is installed."""
-        return Path(find_spec(self.package).origin).parent
+        spec = find_spec(self.package)
+        if spec is None or spec.origin is None:
+            raise SystemExit(f"{self.package} is not installed. Run `tox run -e mutation`.")
+        return Path(spec.origin).parent
 
 
 _LOOP = (
@@ -100,7 +104,7 @@ def _in_file(folder: Path, file: str, parts: tuple[str, ...]) -> Iterator[Mutant
             parsed_ast=ast.parse(source), file_lines=source.decode().splitlines()
         )
     ]
-    seen = Counter()
+    seen: Counter[str] = Counter()
     for change in sorted(changes, key=lambda c: (c.lineno, c.col_offset, c.mutator_name, c.text)):
         function = next((name for name, span in functions if change.lineno in span), None)
         if function is None or not function.startswith(parts):
@@ -114,23 +118,24 @@ def _in_file(folder: Path, file: str, parts: tuple[str, ...]) -> Iterator[Mutant
             continue
         name = f"{function}: {_brief(source[start:end].decode())} -> {_brief(change.text)}"
         seen[name] += 1
-        name += f" #{seen[name]}" * (seen[name] > 1)
+        if seen[name] > 1:
+            name += f" #{seen[name]}"
         yield Mutant(name, file, lines[change.lineno - 1].decode().strip(), mutated)
 
 
 class _Defaults:
     """All that the mutators read of Poodle's configuration."""
 
-    mutator_opts: dict = {}  # noqa: RUF012
+    mutator_opts: ClassVar[dict[str, object]] = {}
 
 
 def _functions(tree: ast.Module) -> Iterator[tuple[str, range]]:
-    for holder in (tree, *(node for node in tree.body if isinstance(node, ast.ClassDef))):
-        for node in holder.body:
+    classes = [(f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
+    for prefix, body in [("", tree.body), *classes]:
+        for node in body:
             if isinstance(node, ast.FunctionDef):
-                first = min(part.lineno for part in (node, *node.decorator_list))
-                name = node.name if holder is tree else f"{holder.name}.{node.name}"
-                yield name, range(first, node.end_lineno + 1)
+                first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+                yield prefix + node.name, range(first, (node.end_lineno or node.lineno) + 1)
 
 
 def _brief(code: str) -> str:

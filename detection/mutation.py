@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from importlib import import_module, metadata
+from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ Judge = Callable[[Subject], str]
 
 
 class Caught(Exception):
-    """Ends a survey at the first violation that no known failure excuses."""
+    """Ends the run at the first violation that no known failure excuses."""
 
 
 def by_the_suite(subject: Subject) -> str:
@@ -80,11 +81,13 @@ def by_their_tests(work: Path) -> Judge:
     """The callback tests of the installed Stable-Baselines3, from its source distribution."""
     version = metadata.version("stable-baselines3")
     if not list(work.glob(f"*-{version}.tar.gz")):
-        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", work]
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", str(work)]
         subprocess.run([*pip, "--no-binary=stable-baselines3", f"stable-baselines3=={version}"], check=True)
     with tarfile.open(next(work.glob(f"*-{version}.tar.gz"))) as archive:
         name = next(name for name in archive.getnames() if name.endswith("/tests/test_callbacks.py"))
-        tests = archive.extractfile(name).read()
+        member = archive.extractfile(name)
+        assert member is not None, f"{name} is no file"
+        tests = member.read()
 
     def judge(subject: Subject) -> str:
         Path("test_callbacks.py").write_bytes(tests)
@@ -98,7 +101,7 @@ def by_their_tests(work: Path) -> Judge:
 def verdict(subject: Subject, mutant: Mutant | None, judge: Judge) -> str:
     """What the judge makes of a copy of the package with this mutant in it."""
     context = multiprocessing.get_context("fork")
-    answers = context.SimpleQueue()
+    answers: SimpleQueue[str] = context.SimpleQueue()
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copytree(subject.folder, Path(folder, subject.package))
         if mutant:
@@ -107,8 +110,9 @@ def verdict(subject: Subject, mutant: Mutant | None, judge: Judge) -> str:
         def in_child() -> None:
             resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-            for stream in (1, 2) if mutant else ():
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            if mutant:
+                for stream in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
             os.chdir(folder)
             tempfile.tempdir = folder
             sys.path.insert(0, folder)
@@ -119,7 +123,7 @@ def verdict(subject: Subject, mutant: Mutant | None, judge: Judge) -> str:
         child.join()
     if not answers.empty():
         return answers.get()
-    if child.exitcode >= 0:
+    if child.exitcode is None or child.exitcode >= 0:
         raise SystemExit(f"The judge itself failed on: {mutant.name if mutant else 'the unchanged code'}")
     return "time-out"
 

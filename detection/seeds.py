@@ -37,7 +37,8 @@ def verdicts(target: Target, runs: list[Settings]) -> Iterator[tuple[Cell, Resul
 def examine(name: str, seeds: int) -> list[str]:
     """Print the target's row, and return what is wrong."""
     runs = [*(Settings(seed=seed) for seed in range(seeds)), Settings(depth="deep")]
-    statuses, unexplained = defaultdict(Counter), {}
+    statuses: dict[Cell, Counter[str]] = defaultdict(Counter)
+    unexplained: dict[Cell, str] = {}
     with closing(Target(name, Launch([os.getcwd()]))) as target:
         for cell, result in verdicts(target, runs):
             statuses[cell][result.status if result else "not judged"] += 1

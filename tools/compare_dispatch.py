@@ -23,12 +23,15 @@ ROUNDS = 300
 def seconds(target: Target, callbacks: int) -> float:
     """The time of one step, over about a millisecond of them."""
     variant, steps = target.hello.variants[0].name, 2000 // (callbacks + 4)
-    return target.measure(Measure(variant=variant, workload="step", callbacks=callbacks, steps=steps)).seconds
+    measured = target.measure(Measure(variant=variant, workload="step", callbacks=callbacks, steps=steps))
+    if measured.seconds is None:
+        raise SystemExit(f"{variant} has no benchmark of a step.")
+    return measured.seconds
 
 
 def main() -> None:
     """Print a Markdown table of medians, with half the interquartile range."""
-    rows = {name: [] for name in list(TARGETS)[1:]}
+    rows: dict[str, list[str]] = {name: [] for name in list(TARGETS)[1:]}
     with ExitStack() as stack:
         targets = {
             name: stack.enter_context(closing(Target(target, Launch([], in_process=True))))

@@ -123,7 +123,7 @@ def schema_of(line: type[FromTarget | FromSuite]) -> Schema:
 def _in_words(schema: Schema, definitions: dict[str, Schema]) -> str:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
-        first = next(iter(definitions[name].get("properties", {}).values()), {})
+        first: Schema = next(iter(definitions[name].get("properties", {}).values()), {})
         shown = f"`{first['const']}`" if "const" in first else name  # a message goes by its type
         return f"[{shown}](#{name.lower()})"
     if "anyOf" in schema:

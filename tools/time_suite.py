@@ -12,10 +12,10 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from rl_conformance.generation.loop import KIND
-from rl_conformance.generation.pool import pool
+from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.reports.report import Report, read
 
 COLD_START = (
@@ -64,7 +64,8 @@ def loop_scenarios(report: Report) -> int:
     """How many the judged variants were given, together."""
     judged = {result.variant for result in report.results}
     profiles = (profile for profile in report.targets[0].variants if profile.name in judged)
-    return sum(len(pool(KIND, profile, report.depth, report.seed)) for profile in profiles)
+    depth = cast(Depth, report.depth)
+    return sum(len(pool(KIND, profile, depth, report.seed)) for profile in profiles)
 
 
 def main() -> None:
@@ -75,7 +76,9 @@ def main() -> None:
     parser.add_argument("--port", metavar="COMMAND", help="add a port; give absolute paths")
     options = parser.parse_args()
     rows = runs(options.port, deep=options.deep)
-    starts, timings, cases = [], {name: [] for name in rows}, {}
+    starts = []
+    timings: dict[str, list[tuple[float, ...]]] = {name: [] for name in rows}
+    cases: dict[str, int] = {}
     with TemporaryDirectory() as folder:
         for _ in range(options.rounds):
             for name, arguments in rows.items():
