@@ -29,8 +29,6 @@ UNSUPPORTED = {
     "events.synchronous",
 }
 RED = ("failed", "advice")
-DEBIAN_CRATES = Path("/usr/share/cargo/registry")
-FROM_DEBIAN = f'[source.crates-io]\nreplace-with = "debian"\n[source.debian]\ndirectory = "{DEBIAN_CRATES}"\n'
 
 
 class RustShop(Workshop):
@@ -39,9 +37,6 @@ class RustShop(Workshop):
     def __init__(self, tmp_path_factory):
         require(shutil.which("cargo"), "cargo")
         self.folder = tmp_path_factory.mktemp("rust")
-        if any(DEBIAN_CRATES.glob("serde_json-*")):
-            (self.folder / ".cargo").mkdir()
-            (self.folder / ".cargo/config.toml").write_text(FROM_DEBIAN)
         self._env = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "PYTEST_"))} | {
             "CARGO_NET_OFFLINE": "true",
             "CARGO_TARGET_DIR": str(self.folder / "target"),
@@ -49,9 +44,8 @@ class RustShop(Workshop):
             "RUSTUP_AUTO_INSTALL": "0",
         }
         shutil.copytree(RUST, self.folder / "reference_impl/rust", ignore=WITHOUT_BUILD_OUTPUT)
-        (self.folder / "reference_impl/rust/Cargo.lock").unlink(missing_ok=True)
-        fetched = self.run("cargo", "fetch", "--manifest-path", "reference_impl/rust/Cargo.toml")
-        require(fetched.returncode == 0, "serde (from Debian's packages, or in cargo's cache)")
+        fetched = self.run("cargo", "fetch", "--locked", "--manifest-path", "reference_impl/rust/Cargo.toml")
+        require(fetched.returncode == 0, "serde (run `cargo fetch` in reference_impl/rust)")
         scripts = install_without_torch(tmp_path_factory.getbasetemp())
         self._env["PATH"] = f"{scripts}{os.pathsep}{os.environ['PATH']}"
 

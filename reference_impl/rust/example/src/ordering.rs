@@ -42,8 +42,11 @@ impl Callback for CallbackList {
     }
 
     fn on_training_end(&mut self, context: &Context) -> Result {
-        self.0
-            .iter_mut()
-            .fold(Ok(()), |so_far, child| abort::finally(so_far, || child.on_training_end(context)))
+        // Each child gets its end hook, even after an earlier one has failed.
+        let mut outcome = Ok(());
+        for child in &mut self.0 {
+            outcome = abort::finally(outcome, || child.on_training_end(context));
+        }
+        outcome
     }
 }
