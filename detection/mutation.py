@@ -32,7 +32,7 @@ from rl_conformance.engine.counts import Counts, Traces, run_scenarios
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_failures
+from rl_conformance.known_failures.bundled import bundled_failures
 
 SURVIVORS = Path(__file__).with_name("survivors.toml")
 SURVIVED = "survived"

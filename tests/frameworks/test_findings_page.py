@@ -6,7 +6,7 @@ import pytest
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.core.serialization import json_decoder
-from rl_conformance.known_failures.entries import bundled_entries
+from rl_conformance.known_failures.bundled import bundled_entries
 from rl_conformance.protocol.messages import Hello
 from tests.support import REPOSITORY
 
@@ -45,3 +45,9 @@ def test_each_command_names_a_variant_that_has_the_defect(framework):
         assert any(base in (entry.variants or [base]) for entry in entries), defect
         assert not CONTRACTS[shown].lacking(profiles[variant]), defect
         assert ("(SHOULD)" in defect) == (CONTRACTS[shown].level == "SHOULD"), defect
+
+
+@pytest.mark.parametrize("framework", sorted(FRAMEWORKS))
+def test_no_bundled_entry_depends_on_the_wording_of_a_message(framework):
+    assert bundled_entries(framework)
+    assert [entry.contract for entry in bundled_entries(framework) if entry.problem] == []

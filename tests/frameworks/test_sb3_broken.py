@@ -10,7 +10,7 @@ from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_failures
+from rl_conformance.known_failures.bundled import bundled_failures
 from rl_conformance.scenario.loop import LoopScenario
 from tests.support import require
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rl_conformance.known_failures.entries import bundled_entries
+from rl_conformance.known_failures.bundled import bundled_entries
 from tests.support import REPOSITORY, require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")

@@ -8,7 +8,7 @@ from contextlib import closing
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
-from rl_conformance.known_failures.entries import bundled_entries
+from rl_conformance.known_failures.bundled import bundled_entries
 from tests.support import REPOSITORY
 
 

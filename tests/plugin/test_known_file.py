@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from rl_conformance import Feature, Hook, Limits, Profile
 from rl_conformance.core.errors import InputError
 from rl_conformance.known_failures.comparing import KnownFile
-from rl_conformance.known_failures.reading import MAX_BYTES, UserEntry
+from rl_conformance.known_failures.entries import UserEntry
+from rl_conformance.known_failures.reading import MAX_BYTES
 from rl_conformance.known_failures.updating import RunOutcome, update
 from rl_conformance.results.verdicts import TargetInfo
 from tests.support import REPOSITORY
@@ -80,14 +81,14 @@ def test_it_is_read_and_updated_however_it_was_saved(file, data):
     assert KnownFile.read(file).capabilities == KnownFile.read(PATH).capabilities
     update(file, outcome(new=[NEW], idle={(STOPS, "PPO")}))
     assert KnownFile.read(file).entries == [replace(STOPS, variants=("DQN",)), COUNTS, NEW]
-    assert file.read_bytes().count(b"format = 1") == 1
+    assert file.read_bytes().count(b"format = ") == 1
     assert file.read_bytes().count(b"\r\n") == file.read_bytes().count(b"\n") * (b"\r\n" in data)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format = 1", "format = 2", "has format 2; this release reads format 1"),
+        ("format = 1", "format = 3", "has format 3; this release reads formats 1 to 2"),
         ("format = 1", "[project]", "line 1: `project` stands outside an entry"),
         ("[[capabilities]]", "[capabilities]", "line 14: a table's header has single brackets"),
         ("[[capabilities]]", "[[capability]]", "line 22: there is no table `capability`.*mean capabilities?"),

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.known_failures import entries as known
+from rl_conformance.known_failures import bundled as known
+from rl_conformance.known_failures.entries import Entry
 
 BORROWED = """
 from rl_conformance.profile import Origin
@@ -19,8 +20,8 @@ BASE = {"origins": (Origin(framework="base", version="1.0", variant="Base"),)}
 def bundled(monkeypatch):
     """The framework `base` is known not to clean up after an exception, and said not to count."""
     entries = (
-        known.Entry(contract="abort.cleanup-after-exception", reason="base has no finally"),
-        known.Entry(contract="counting.timesteps", reason="base cannot count"),
+        Entry(contract="abort.cleanup-after-exception", reason="base has no finally"),
+        Entry(contract="counting.timesteps", reason="base cannot count"),
     )
     monkeypatch.setattr(known, "bundled_entries", lambda framework: entries if framework == "base" else ())
 

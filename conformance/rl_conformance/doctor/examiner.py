@@ -11,7 +11,7 @@ from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import pool
-from rl_conformance.known_failures.entries import bundled_failures
+from rl_conformance.known_failures.bundled import bundled_failures
 from rl_conformance.profile import Feature, Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.base import BaseScenario

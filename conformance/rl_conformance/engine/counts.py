@@ -85,7 +85,7 @@ class Counts:
         checks = [check for check in checks if not check.unseen]
         self.exercised += bool(checks)
         self.reached.update(check.code for check in checks)
-        self.problems |= {c.problem for c in checks if c.problem and not self._known_failure(case, c.problem)}
+        self.problems |= {c.problem for c in checks if c.problem and not self._known_failure(case, c)}
         for known, violation in self.violations(case, checks).items():
             if known not in self.smallest or violation.size < self.smallest[known].size:
                 self.smallest[known] = violation
@@ -97,14 +97,14 @@ class Counts:
         found: dict[KnownFailure | None, Violation] = {}
         for check in self._checks(case) if checks is None else checks:
             if check.problem is not None:
-                known = self._known_failure(case, check.problem)
+                known = self._known_failure(case, check)
                 if known not in found or check.event.index < found[known].check.event.index:
                     found[known] = Violation(case.scenario, case.trace, check)
         return found
 
-    def _known_failure(self, case: Case, problem: str) -> KnownFailure | None:
+    def _known_failure(self, case: Case, check: Check) -> KnownFailure | None:
         return next(
-            (known for known in self.known_failures if known.entry.covers(case.scenario, problem)), None
+            (known for known in self.known_failures if known.entry.covers(case.scenario, check)), None
         )
 
     def _checks(self, case: Case) -> Iterable[Check]:

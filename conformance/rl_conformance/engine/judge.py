@@ -14,7 +14,8 @@ from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.generation.shrink import shrink
-from rl_conformance.known_failures.entries import Entry, KnownFailure, bundled_failures
+from rl_conformance.known_failures.bundled import bundled_failures
+from rl_conformance.known_failures.entries import Entry, KnownFailure
 from rl_conformance.profile import Profile
 from rl_conformance.results.node_ids import replay_command, subject
 from rl_conformance.results.verdicts import Evidence, Result, Status

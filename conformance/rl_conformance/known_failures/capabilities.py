@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from rl_conformance.profile import Hook, Profile
+from rl_conformance.core.serialization import to_json, to_plain
+from rl_conformance.profile import Dialect, Hook, Profile
 
 FEATURES = "features"
 KEYS = (FEATURES, *map(str, Hook))
@@ -18,11 +20,13 @@ class Capabilities:
         target: As it is given to `--rl-conformance`.
         variant: The profile's name.
         names: Its features under `features`, and under each hook the values that it offers.
+        dialect: Its choices that are not the default. Format 1 does not record them.
     """
 
     target: str
     variant: str
     names: Mapping[str, frozenset[str]]
+    dialect: Mapping[str, Any] | None = None
 
     def lost_in(self, profile: Profile) -> list[str]:
         """In words, those that the profile does not declare."""
@@ -35,10 +39,40 @@ class Capabilities:
                 lost.append(f"the feature {name}" if key == FEATURES else f"{name} in the {key} hook")
         return lost
 
+    def changed_in(self, profile: Profile) -> list[str]:
+        """In words, each choice of the dialect that the profile makes otherwise."""
+        if self.dialect is None:
+            return []
+        before, now = {**_choices(Dialect()), **self.dialect}, _choices(profile.dialect)
+        return [
+            f"{key} from {before.get(key, 'nothing')} to {now.get(key, 'nothing')}"
+            for key in sorted(before.keys() | now.keys())
+            if before.get(key) != now.get(key)
+        ]
+
 
 def declared(target: str, profile: Profile) -> Capabilities:
     """A profile's capabilities. A way to stop and room for several of a thing count as features."""
     features = {str(feature) for feature in profile.features} | ({"stop"} if profile.can_stop else set())
     features |= {f"several-{things}" for things in _LIMITS if getattr(profile.limits, f"max_{things}") > 1}
     hooks = {str(hook): frozenset[str](profile.hooks[hook]) for hook in Hook if hook in profile.hooks}
-    return Capabilities(target, profile.name, {FEATURES: frozenset(features), **hooks})
+    # Without the defaults, a choice that a later release adds to the dialect is no change.
+    defaults = _choices(Dialect())
+    dialect = {key: value for key, value in _choices(profile.dialect).items() if value != defaults.get(key)}
+    return Capabilities(target, profile.name, {FEATURES: frozenset(features), **hooks}, dialect)
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one with dotted keys. TOML has no null, so that and lists become their JSON text."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key.lower()}.")
+        else:
+            is_plain = isinstance(value, str | int | float)
+            flat[prefix + key.lower()] = value if is_plain else to_json(value).decode()
+    return flat
+
+
+def _choices(dialect: Dialect) -> dict[str, Any]:
+    return flattened(to_plain(dialect))

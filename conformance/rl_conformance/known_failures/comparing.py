@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.known_failures.capabilities import Capabilities
-from rl_conformance.known_failures.entries import KnownFailure
-from rl_conformance.known_failures.reading import UserEntry, nearest, read_blocks
+from rl_conformance.known_failures.entries import KnownFailure, UserEntry
+from rl_conformance.known_failures.reading import read_blocks
+from rl_conformance.known_failures.tables import nearest
 from rl_conformance.results.node_ids import subject
 from rl_conformance.results.verdicts import Result, TargetInfo
 from rl_conformance.scenario import saved

@@ -1,17 +1,41 @@
 """Known failures: violations that are listed with a reason, and so do not fail a run."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from typing import Any, Literal
 
-import tomlkit
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
-from rl_conformance.core.serialization import Record, from_plain
-from rl_conformance.profile import Origin, Profile
+from rl_conformance.contracts.base import Check, same
+from rl_conformance.core.serialization import Record
+from rl_conformance.profile import Origin
 from rl_conformance.scenario import Scenario
+
+CRASH = "crashes-at-once"  # the code of a framework's exception in the simplest scenario
+
+
+class Condition(Record, frozen=True, kw_only=True):
+    """What an entry asks of one item of a violation's data."""
+
+    key: str
+    test: Literal["equals", "nothing", "above", "contains"] = "equals"
+    value: bool | int | float | str
+
+    def holds(self, data: Mapping[str, Any]) -> bool:
+        """No condition holds of an item that is not there, so a misspelled key excuses nothing."""
+        items = {key.lower(): value for key, value in data.items()}
+        if self.key not in items:
+            return False
+        found = items[self.key]
+        if self.test == "nothing":
+            return (found is None) == self.value
+        if self.test == "above":
+            return isinstance(found, int | float) and not isinstance(self.value, str) and found > self.value
+        if self.test == "contains":
+            return isinstance(found, str) and str(self.value) in found
+        return same(found, self.value)
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -23,7 +47,10 @@ class Entry(Record, frozen=True, kw_only=True):
         variants: The variants that it applies to; all if none is named.
         versions: The framework's versions that it applies to, such as ">=2.0,<2.4".
         when: Tags that the scenario must all have, such as "stop" and "continue".
+        code: The check's code must be one of these.
+        data: Conditions that the check's data must all meet.
         problem: A regular expression that must be found in the violation's text.
+        intermittent: Whether it shows only in some runs, so that a run without it proves nothing.
     """
 
     contract: str
@@ -31,7 +58,10 @@ class Entry(Record, frozen=True, kw_only=True):
     variants: tuple[str, ...] = ()
     versions: str = ""
     when: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    data: tuple[Condition, ...] = ()
     problem: str = ""
+    intermittent: bool = False
 
     def applies(self, variant: str, version: str) -> bool:
         """Whether it is about this variant in this version."""
@@ -42,9 +72,28 @@ class Entry(Record, frozen=True, kw_only=True):
         except InvalidVersion:
             return False
 
-    def covers(self, scenario: Scenario, problem: str) -> bool:
+    def covers(self, scenario: Scenario, check: Check) -> bool:
         """Whether it describes this violation."""
-        return scenario.tags().issuperset(self.when) and re.search(self.problem, problem) is not None
+        # A crash at once leaves all else unjudged, so only an entry that names it excuses it.
+        if (self.code or check.code == CRASH) and check.code.lower() not in self.code:
+            return False
+        return (
+            all(condition.holds(check.data) for condition in self.data)
+            and scenario.tags().issuperset(self.when)
+            and re.search(self.problem, check.problem or "") is not None
+        )
+
+
+class UserEntry(Entry, frozen=True, kw_only=True):
+    """A known failure in the user's file.
+
+    Attributes:
+        target: As it is given to `--rl-conformance`.
+        replay: The token of a case that shows it, so that no depth or seed makes it look fixed.
+    """
+
+    target: str
+    replay: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,28 +109,3 @@ class KnownFailure:
     entry: Entry
     origin: Origin | None = None
     scenario: Scenario | None = None
-
-
-class _Bundle(Record, frozen=True, kw_only=True):
-    format: int
-    known: tuple[Entry, ...]
-
-
-@cache
-def bundled_entries(framework: str) -> tuple[Entry, ...]:
-    """The defects that we know of in a framework."""
-    for folder in files("rl_conformance").joinpath("adapters").iterdir():
-        file = folder / "known_failures.toml"
-        if folder.name == {"stable_baselines3": "sb3"}.get(framework, framework) and file.is_file():
-            return from_plain(tomlkit.parse(file.read_text("utf-8")).unwrap(), _Bundle).known
-    return ()
-
-
-def bundled_failures(profile: Profile) -> list[KnownFailure]:
-    """The bundled entries that apply to a variant, or to the algorithm that it derives from."""
-    return [
-        KnownFailure(entry, origin)
-        for origin in profile.origins
-        for entry in bundled_entries(origin.framework)
-        if entry.applies(origin.variant, origin.version)
-    ]

@@ -13,7 +13,8 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.core.files import write_text
 from rl_conformance.core.serialization import to_json
 from rl_conformance.known_failures.capabilities import Capabilities, declared
-from rl_conformance.known_failures.reading import FORMAT, Block, UserEntry, read_blocks
+from rl_conformance.known_failures.entries import UserEntry
+from rl_conformance.known_failures.reading import FORMAT, Block, read_blocks
 from rl_conformance.profile import Profile
 from rl_conformance.results.verdicts import Result, TargetInfo
 from rl_conformance.scenario import saved
@@ -82,7 +83,7 @@ def update(path: Path, outcome: RunOutcome) -> list[str]:
             texts.append(_revised_entry(block.text, block.content, outcome, changes))
             after_entries = len(texts)
         else:
-            assert block.content is not None
+            assert isinstance(block.content, Capabilities)
             texts.append(_revised_capabilities(block.text, block.content, outcome, changes))
     contents = [block.content for block in blocks]
     listed = {(row.target, row.variant) for row in contents if isinstance(row, Capabilities)}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rl_conformance.contracts import CONTRACTS, POSITIONS
 from rl_conformance.core.serialization import Record
-from rl_conformance.known_failures.reading import UserEntry
+from rl_conformance.known_failures.entries import UserEntry
 from rl_conformance.known_failures.updating import RunOutcome, update
 from rl_conformance.results.verdicts import Result, TargetInfo
 
