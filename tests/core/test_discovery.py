@@ -14,6 +14,7 @@ LISTED = ADAPTER + "adapters = [TinyAdapter(name='Listed')]\n"
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     before = set(sys.modules)
 
     def started(target, files):
@@ -97,3 +98,69 @@ def test_a_target_that_cannot_be_used_gets_one_short_error(target, files, words,
     assert caught.value.fix
     assert len(str(caught.value).splitlines()) <= 8
     assert "Traceback" not in str(caught.value)
+
+
+def named_by(module):
+    return f"{ADAPTER}import {module}\nadapters = [TinyAdapter(name={module}.AGE)]\n"
+
+
+@pytest.mark.parametrize("editable", [False, True])
+def test_a_module_beside_the_adapter_wins_over_an_installed_copy(editable, start, tmp_path):
+    sys.path.append(str(tmp_path / "site"))
+    if editable:
+        sys.path.append(str(tmp_path / "checkout"))
+    files = {"site/mypkg.py": "AGE = 'old'", "checkout/mypkg.py": "AGE = 'new'"}
+    hello = start("checkout/mypkg_glue.py", files | {"checkout/mypkg_glue.py": named_by("mypkg")})
+    assert hello.variants[0].name == "new"
+    assert hello.paths[-2:] == ("checkout/mypkg.py", "checkout/mypkg_glue.py")
+
+
+@pytest.mark.parametrize("adapter", ["glue/mypkg.py", "glue/mypkg_other.py"])
+def test_an_adapter_does_not_hide_the_package_that_it_is_named_after(adapter, start, tmp_path):
+    sys.path.append(str(tmp_path / "site"))
+    files = {"site/mypkg.py": "AGE = 'installed'", "glue/mypkg.py": "import rl_conformance"}
+    hello = start(adapter, files | {adapter: named_by("mypkg")})
+    assert hello.variants[0].name == "installed"
+    assert "site/mypkg.py" in hello.paths
+
+
+EXPORTS = """
+import abc
+import rl_reference
+from rl_reference import DQN
+
+__all__ = ["Mine", "Gone", "Optional", "Base", "Alien", "DQN", "Bare", "Network", "Config", "tools"]
+Optional = None
+class Mine(rl_reference.PPO): pass
+class Base(rl_reference.PPO, abc.ABC):
+    @abc.abstractmethod
+    def bonus(self): pass
+class Alien:
+    def fit(self): pass
+class Bare(rl_reference.Callback):
+    def train(self): pass
+class Network:
+    def forward(self): pass
+    def train(self): pass
+class Config: pass
+"""
+
+
+def test_each_exported_algorithm_is_judged_or_listed_with_a_reason_and_a_cure(start):
+    hello = start("mypkg", {"mypkg/__init__.py": EXPORTS, "mypkg/tools.py": ""})
+    wanted = {
+        "Gone": "is missing",
+        "Optional": "is missing or None",
+        "DQN": "another package",
+        "Base": "it lacks bonus",
+        "Alien": "no framework that we know",
+        "Bare": "builds on the reference trainer",
+    }
+    assert ([profile.name for profile in hello.variants], hello.paths) == (["Mine"], ("mypkg",))
+    assert [each.name for each in hello.left_out] == list(wanted)
+    assert all(wanted[each.name] in each.reason and each.fix for each in hello.left_out)
+
+
+def test_the_error_for_a_package_with_nothing_to_judge_gives_the_reasons(start):
+    with pytest.raises(TargetError, match="Alien: It builds on no framework"):
+        start("mypkg", {"mypkg.py": "class Alien:\n    def learn(self): pass"})

@@ -1,1 +1,4 @@
-"""The bundled adapters. Each module imports its framework, so only the target's process loads one."""
+"""The bundled frameworks, one in each folder. docs/extending.md says what a folder holds.
+
+Each package imports its framework, so only the target's process loads one.
+"""

@@ -8,17 +8,18 @@ import os
 import platform
 import subprocess
 import sys
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from rl_conformance.adapters.sb3.repro.checks import CHECKS
-from rl_conformance.adapters.sb3.repro.script import program, with_comment
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.core.errors import InputError
-from rl_conformance.core.escaping import one_line
+from rl_conformance.core.escaping import harmless, one_line
 from rl_conformance.core.serialization import to_json
 from rl_conformance.harness.discovery import find
+from rl_conformance.harness.frameworks import frameworks
 from rl_conformance.profile import Profile
 from rl_conformance.reports.report import Report
 from rl_conformance.reports.sections import rule
@@ -28,11 +29,17 @@ from rl_conformance.scenario import saved
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.trace import timeline
 
-if TYPE_CHECKING:
-    from rl_conformance.adapters.sb3.adapter import SB3Adapter
-
 SECONDS = 120
 _EVENTS_SHOWN = 8
+_WIDTH = 110
+
+
+@runtime_checkable
+class _WritesScripts(Protocol):
+    """The adapter of a framework whose description has `scripts = true`."""
+
+    def script(self, scenario: LoopScenario, contract: str | None) -> str | None:
+        """Code that plays the scenario and checks the contract, if it can; with None, it prints events."""
 
 
 class Script(NamedTuple):
@@ -44,12 +51,13 @@ class Script(NamedTuple):
 
 
 def select(report: Report, failure: str) -> Result:
-    """The first violation of the Stable-Baselines3 family whose node id ends with `failure`."""
+    """The first violation that can get a script, and whose node id ends with `failure`."""
+    scripted = {framework.name for framework in frameworks() if framework.scripts}
     family = {
         (info.environment, info.target, profile.name)
         for info in report.targets
         for profile in info.variants
-        if any(origin.framework == "stable_baselines3" for origin in profile.origins)
+        if any(origin.framework in scripted for origin in profile.origins)
     }
     violations = [result for result in report.results if result.evidence and result.contract in CONTRACTS]
     named = [
@@ -66,7 +74,7 @@ def select(report: Report, failure: str) -> Result:
         if (result.environment, result.target, result.variant) in family:
             return result
     raise InputError(
-        f"{one_line(named[0].target)} is not of the Stable-Baselines3 family, so it gets no script.",
+        f"{one_line(named[0].target)} is not of the {_families()} family, so it gets no script.",
         "put the failure's ten lines, with their Replay line, in the bug report.",
     )
 
@@ -81,7 +89,7 @@ def bug_report(result: Result, folder: Path) -> Script:
         raise InputError(
             f"{subject} cannot play this failure's case.", "run the suite again for a new report."
         )
-    packages = [*(origin.framework for origin in adapter.profile.origins), "torch", "gymnasium"]
+    packages = [*(origin.framework for origin in profile.origins), "torch", "gymnasium"]
     versions = ", ".join(f"{name} {sys.modules[name].__version__}" for name in packages)
     top = [
         f"{result.contract}, a rule of pytest-rl-conformance:",
@@ -93,13 +101,12 @@ def bug_report(result: Result, folder: Path) -> Script:
         "",
     ]
     outcome = f"{result.contract} has no check that fits in a script"
-    if result.contract in CHECKS:
-        code = program(adapter, scenario, result.contract)
-        failed, said = _run(code)
+    if checking := adapter.script(scenario, result.contract):
+        failed, said = _run(checking)
         # A crash is the failure only if the suite met the same one.
         if failed and (": saw " in said or said in evidence.problem):
             comment = [*top, "Output, with exit code 1:", f"    {said}"]
-            return Script(with_comment(comment, code), f"The script fails with: {said}", missed=False)
+            return Script(_commented(comment, checking), f"The script fails with: {said}", missed=False)
         outcome = f"The script's check did not show the failure here ({said})"
     shown = [row for row in evidence.timeline if row.number <= evidence.marked][-_EVENTS_SHOWN:]
     found = timeline.lines(shown, evidence.marked, evidence.problem)
@@ -108,25 +115,37 @@ def bug_report(result: Result, folder: Path) -> Script:
         "This script plays the case and prints its events. It checks nothing. The suite saw:",
         *found,
     ]
-    code = program(adapter, scenario, None)
+    code = adapter.script(scenario, None) or ""
     failed, said = _run(code)
     outcome = f"{one_line(outcome)}, so this one only prints the case's events."
     return Script(
-        with_comment(comment, code),
+        _commented(comment, code),
         f"{outcome} It fails with: {said}" if failed else outcome,
-        missed=failed or result.contract in CHECKS,
+        missed=failed or checking is not None,
     )
 
 
-def _adapter(result: Result, folder: Path) -> tuple[SB3Adapter, Profile, str]:
+def _families() -> str:
+    return " or ".join(framework.title for framework in frameworks() if framework.scripts)
+
+
+def _commented(paragraphs: Sequence[str], code: str) -> str:
+    """The code under a comment. An indented paragraph keeps its form."""
+    lines = [
+        line
+        for text in map(harmless, paragraphs)
+        for line in ([text] if text[:1].isspace() or not text else textwrap.wrap(text, _WIDTH - 2))
+    ]
+    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + "\n" + code
+
+
+def _adapter(result: Result, folder: Path) -> tuple[_WritesScripts, Profile, str]:
     with contextlib.redirect_stdout(sys.stderr):  # the script may go to stdout
         hello, adapters = find(result.target, [str(folder), str(folder / "src")])
     subject = one_line(f"{f'{hello.name} {hello.version}'.strip()}, {result.variant}")
-    # If it has not been imported by now, no adapter derives from it; and it may not be installed.
-    module = sys.modules.get("rl_conformance.adapters.sb3")
-    if module is None or not isinstance(adapter := adapters.get(result.variant), module.SB3Adapter):
+    if not isinstance(adapter := adapters.get(result.variant), _WritesScripts):
         raise InputError(
-            f"Here, {subject} is no algorithm of the Stable-Baselines3 family.",
+            f"Here, {subject} is no algorithm of the {_families()} family.",
             "run this in the folder and the environment in which the report was made.",
         )
     return adapter, next(profile for profile in hello.variants if profile.name == result.variant), subject

@@ -1,4 +1,4 @@
-"""Write a failure of Stable-Baselines3, or of what builds on it, as a script for a bug report."""
+"""Write a failure as a script for a bug report, where its framework supports that."""
 
 from __future__ import annotations
 

@@ -137,7 +137,7 @@ class Adapter:
         """Do what the framework does between sending the end and returning from a run, if anything."""
 
     def benchmark(self) -> Benchmark | None:
-        """What `--rl-bench` times. With None, an adapter that derives from a bundled one has that one's."""
+        """What `--rl-bench` times. With None, the variant has no benchmarks."""
         return None
 
     def _unwritten(self, method: str) -> TargetError:

@@ -1,7 +1,6 @@
 """A Python target's side of the benchmarks: it times what the suite asks for, one round at a time."""
 
 import gc
-import pkgutil
 import sys
 import time
 import timeit
@@ -20,13 +19,6 @@ from rl_conformance.profile import Hook
 from rl_conformance.protocol.messages import Measure, Measured, Workload
 from rl_conformance.scenario.loop import Run
 
-# The module of a bundled adapter -> its benchmark, which no run without --rl-bench imports.
-_BUNDLED = {
-    "reference": "reference.benchmark:ReferenceBenchmark",
-    "sb3": "sb3.benchmark:SB3Benchmark",
-    "torchrl": "torchrl.benchmark:TorchRLBenchmark",
-    "benchmarl": "benchmarl.benchmark:BenchMARLBenchmark",
-}
 _LIST_LENGTH = 10
 
 
@@ -54,7 +46,7 @@ class Timer:
         variant, workload, count, steps = request.variant, request.workload, request.callbacks, request.steps
         adapter = self._adapters[variant]
         if variant not in self._benchmarks:
-            self._benchmarks[variant] = _benchmark_of(adapter)
+            self._benchmarks[variant] = adapter.benchmark()
         if (benchmark := self._benchmarks[variant]) is None:
             return Measured()
         if workload == "training":
@@ -71,18 +63,6 @@ class Timer:
         with _untraced():
             clock.timeit(steps // 8 + 1)  # the caches went cold while this process waited
             return Measured(seconds=clock.timeit(steps) / steps)
-
-
-def _benchmark_of(adapter: Adapter) -> Benchmark | None:
-    if (own := adapter.benchmark()) is not None:
-        return own
-    for cls in type(adapter).__mro__:
-        if name := _BUNDLED.get(
-            cls.__module__.removeprefix("rl_conformance.adapters.").removesuffix(".adapter")
-        ):
-            bundled: Benchmark = pkgutil.resolve_name(f"rl_conformance.adapters.{name}")(adapter)
-            return bundled
-    return None
 
 
 class _Bare:

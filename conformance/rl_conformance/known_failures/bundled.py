@@ -1,8 +1,8 @@
 """The known failures that come with a framework's adapter."""
 
 from functools import cache
-from pathlib import Path
 
+from rl_conformance.harness import frameworks
 from rl_conformance.known_failures.entries import Entry, KnownFailure
 from rl_conformance.known_failures.reading import read_entries
 from rl_conformance.profile import Profile
@@ -11,10 +11,8 @@ from rl_conformance.profile import Profile
 @cache
 def bundled_entries(framework: str) -> tuple[Entry, ...]:
     """The defects that we know of in a framework."""
-    for file in Path(__file__).parent.parent.glob("adapters/*/known_failures.toml"):
-        if file.parent.name == {"stable_baselines3": "sb3"}.get(framework, framework):
-            return read_entries(file)
-    return ()
+    found = frameworks.named(framework)
+    return read_entries(found.known_failures) if found and found.known_failures.is_file() else ()
 
 
 def bundled_failures(profile: Profile) -> list[KnownFailure]:

@@ -20,6 +20,20 @@ class Control(Record, frozen=True, kw_only=True, tag_field="type"):
     """A message about the conversation itself."""
 
 
+class LeftOut(Record, frozen=True, kw_only=True):
+    """A part of the target that is not judged, such as an exported class.
+
+    Attributes:
+        name: What the target calls it.
+        reason: Why it is not judged, as a sentence.
+        fix: How to have it judged, as a sentence.
+    """
+
+    name: str
+    reason: str
+    fix: str = ""
+
+
 class Hello(Control, frozen=True, kw_only=True, tag="hello"):
     """The target's first message.
 
@@ -29,6 +43,8 @@ class Hello(Control, frozen=True, kw_only=True, tag="hello"):
         variants: A profile for each variant.
         found: How a Python target was found.
         measures: Whether it answers `measure`. If not, its benchmarks are unsupported.
+        paths: Where the code that is judged was loaded from.
+        left_out: What it has, and cannot have judged.
     """
 
     name: str
@@ -36,6 +52,8 @@ class Hello(Control, frozen=True, kw_only=True, tag="hello"):
     variants: tuple[Profile, ...]
     found: str = ""
     measures: bool = False
+    paths: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
 
 class Play(Control, frozen=True, kw_only=True, tag="play"):

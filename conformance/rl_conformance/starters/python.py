@@ -50,7 +50,7 @@ def plan(arguments: argparse.Namespace) -> Starter:
     }
     advice = [
         f"First fill in the three TODOs in {adapter}; the guide is docs/writing-an-adapter.md.",
-        "A package that subclasses the algorithms of a supported framework, such as Stable-Baselines3, needs",
+        "A package that subclasses the algorithms of a supported framework (docs/subclasses.md) needs",
         f"no adapter: use --rl-conformance={package}, here and in the workflow.",
     ]
     if not source:

@@ -14,10 +14,12 @@ from benchmarl.experiment import Experiment, ExperimentConfig
 from benchmarl.models import MlpConfig
 from tensordict import TensorDict
 
+from rl_conformance.adapters.benchmarl.benchmark import BenchMARLBenchmark
 from rl_conformance.adapters.benchmarl.task import HOOKS, Logbook, ProbeCallback, WitnessTask
 from rl_conformance.adapters.torchrl.env import require_version
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
@@ -98,6 +100,9 @@ class BenchMARLAdapter(Adapter):
 
     def train(self, trainer: Experiment, callbacks: list[Any], run: Run) -> None:
         trainer.run()
+
+    def benchmark(self) -> Benchmark:
+        return BenchMARLBenchmark(self)
 
     def _experiment(self, rig: Rig, callbacks: list[Any], **settings: Any) -> Experiment:
         algorithm = deepcopy(

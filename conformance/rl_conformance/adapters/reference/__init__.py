@@ -1,5 +1,5 @@
 """The reference trainer."""
 
-from rl_conformance.adapters.reference.adapter import ReferenceAdapter, adapt, variants
+from rl_conformance.adapters.reference.adapter import ProbeCallback, ReferenceAdapter, adapt, variants
 
-__all__ = ["ReferenceAdapter", "adapt", "variants"]
+__all__ = ["ProbeCallback", "ReferenceAdapter", "adapt", "variants"]

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 
 import rl_reference
 from rl_conformance.adapters.constructors import construct
+from rl_conformance.adapters.reference.benchmark import ReferenceBenchmark
 from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile, Value
@@ -258,6 +260,9 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         # As users do, leave out what has its default.
         arguments: dict[str, Any] = {"callbacks": callbacks, "restart": run.mode == "restart"}
         trainer.learn(run.budget, **{name: value for name, value in arguments.items() if value})
+
+    def benchmark(self) -> Benchmark:
+        return ReferenceBenchmark(self)
 
 
 def adapt(cls: type) -> Adapter | None:

@@ -17,10 +17,14 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from rl_conformance.adapters.constructors import is_unwritten, parameters
+from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
+from rl_conformance.adapters.sb3.repro.checks import CHECKS
+from rl_conformance.adapters.sb3.repro.script import program
 from rl_conformance.adapters.sb3.trial import Needs, try_out
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
@@ -224,6 +228,13 @@ class SB3Adapter(Adapter):
         given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)
         goes_on: dict[str, Any] = {} if run.mode in ("fresh", "restart") else {"reset_num_timesteps": False}
         trainer.learn(run.budget, callback=given, **goes_on)
+
+    def benchmark(self) -> Benchmark:
+        return SB3Benchmark(self)
+
+    def script(self, scenario: LoopScenario, contract: str | None) -> str | None:
+        """A program for a bug report, or None if none can check the contract. See `rl-conformance script`."""
+        return program(self, scenario, contract) if contract is None or contract in CHECKS else None
 
     def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
         made, self._made = self._made, []

@@ -14,10 +14,12 @@ from torchrl import collectors, trainers
 from torchrl.envs import ExplorationType, Transform, TransformedEnv
 
 from rl_conformance.adapters.torchrl.algorithms import ALGORITHMS
+from rl_conformance.adapters.torchrl.benchmark import TorchRLBenchmark
 from rl_conformance.adapters.torchrl.env import ScalarLogger, TensorEnv, require_version
 from rl_conformance.adapters.torchrl.hook import HOOKS, ProbeHook
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile
@@ -153,6 +155,9 @@ class TorchRLAdapter(Adapter):
 
     def close(self, trainer: trainers.Trainer) -> None:
         trainer.shutdown()
+
+    def benchmark(self) -> Benchmark:
+        return TorchRLBenchmark(self)
 
     def _recorder(self, rig: Rig, node: EvaluationNode, policy: Any) -> trainers.LogValidationReward:
         continuous = self._algorithm.continuous

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rl_conformance.adapters.sb3.repro import parts
 from rl_conformance.adapters.sb3.repro.checks import CAUGHT, CHECKS, AfterRun, InHook, Plot
 from rl_conformance.core.errors import InputError
-from rl_conformance.core.escaping import harmless
+from rl_conformance.harness.importing import FILE_PREFIX
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,
@@ -28,23 +28,12 @@ if TYPE_CHECKING:
     from rl_conformance.adapters.sb3.adapter import SB3Adapter
 
 _FALSE = {"false": "False", "none": "None", "numpy": "np.False_", "torch": "torch.tensor(False)"}
-_FILE_MODULE = "_rl_conformance_"  # what the name of a target's file is prefixed with when it is imported
 _WIDTH = 110
 
 
 def program(adapter: SB3Adapter, scenario: LoopScenario, contract: str | None) -> str:
     """Code that plays the scenario and checks a contract of `CHECKS`; with None, it prints each event."""
     return _Program(adapter, scenario, contract).text()
-
-
-def with_comment(paragraphs: Sequence[str], code: str) -> str:
-    """The code under a comment. An indented paragraph keeps its form."""
-    lines = [
-        line
-        for text in map(harmless, paragraphs)
-        for line in ([text] if text[:1].isspace() or not text else textwrap.wrap(text, _WIDTH - 2))
-    ]
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines) + "\n" + code
 
 
 class _Program:
@@ -190,7 +179,7 @@ class _Program:
         package = cls.__module__.partition(".")[0]
         exported = getattr(sys.modules.get(package), cls.__name__, None) is cls
         module = package if exported else cls.__module__
-        self._imports.setdefault(module.removeprefix(_FILE_MODULE), set()).add(cls.__name__)
+        self._imports.setdefault(module.removeprefix(FILE_PREFIX), set()).add(cls.__name__)
         return cls.__name__
 
     def _literal(self, value: Any) -> str:

@@ -1,0 +1,161 @@
+"""The frameworks that the suite knows: the bundled ones, and those that packages add by entry point.
+
+A framework is a package with a `framework.toml`. Reading that file imports nothing, so pytest's process can
+find a framework's known failures. Only `Framework.load` imports the package.
+"""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast
+
+import msgspec
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+import rl_conformance
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.serialization import Record, from_plain
+
+if TYPE_CHECKING:
+    from rl_conformance.harness.adapter import Adapter
+
+ENTRY_POINTS = "rl_conformance.frameworks"
+_DESCRIPTION = "framework.toml"
+_HOW_TO_DESCRIBE = "describe the framework as docs/extending.md shows."
+
+
+class Description(Record, frozen=True, kw_only=True):
+    """The contents of a `framework.toml`. docs/extending.md explains each key."""
+
+    name: str
+    title: str = ""
+    packages: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    distribution: str = ""
+    install: str = ""
+    scripts: bool = False
+
+
+class Adapters(Protocol):
+    """What a framework's package exports."""
+
+    def variants(self) -> "list[Adapter]":
+        """An adapter for each of the framework's own algorithms."""
+
+    def adapt(self, cls: type) -> "Adapter | None":
+        """The adapter for a user's subclass, or None if the class is no algorithm."""
+
+
+@dataclass(frozen=True)
+class Framework:
+    """A description with its defaults filled in, and where its package is."""
+
+    name: str
+    title: str
+    packages: tuple[str, ...]
+    aliases: tuple[str, ...]
+    distribution: str
+    install: str
+    scripts: bool
+    module: str
+    folder: Path
+
+    @property
+    def known_failures(self) -> Path:
+        """The file of the framework's defects. It need not exist."""
+        return self.folder / "known_failures.toml"
+
+    def load(self) -> Adapters:
+        """Import the package, and with it the framework."""
+        module = importlib.import_module(self.module)
+        for function in ("variants", "adapt"):
+            if not callable(getattr(module, function, None)):
+                raise TargetError(f"{self.module} exports no function `{function}`.", _HOW_TO_DESCRIBE)
+        return cast(Adapters, module)
+
+
+def frameworks() -> list[Framework]:
+    """Each framework that can be read. A broken one is an error only for those who ask for it by name."""
+    return [entry for entry in _registry(tuple(sys.path)).values() if isinstance(entry, Framework)]
+
+
+def named(name: str) -> Framework | None:
+    """The framework with this name or alias."""
+    if isinstance(entry := _registry(tuple(sys.path)).get(name), TargetError):
+        raise entry
+    return entry or next((each for each in frameworks() if name in each.aliases), None)
+
+
+def bases_of(cls: type) -> Iterator[Framework]:
+    """The frameworks that a class builds on, the nearest first."""
+    known = frameworks()
+    for package in dict.fromkeys(base.__module__.partition(".")[0] for base in cls.__mro__):
+        owners = (framework for framework in known if package in framework.packages)
+        if framework := next(owners, None) or named(package):
+            yield framework
+
+
+@lru_cache(maxsize=1)
+def _registry(search_path: tuple[str, ...]) -> dict[str, Framework | TargetError]:
+    """An installed package's framework replaces a bundled one of the same name."""
+    registry: dict[str, Framework | TargetError] = {}
+    root = Path(rl_conformance.__file__).parent
+    for file in sorted(root.glob(f"adapters/*/{_DESCRIPTION}")):
+        framework = _read(".".join(file.parent.relative_to(root.parent).parts), file.parent)
+        registry[framework.name] = framework
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS):
+        try:
+            registry[entry.name] = _installed(entry)
+        except TargetError as error:
+            registry[entry.name] = error
+    return registry
+
+
+def _installed(entry: importlib.metadata.EntryPoint) -> Framework:
+    if (folder := _folder_of(entry.value)) is None:
+        raise TargetError(
+            f"The entry point {entry.name} in {ENTRY_POINTS} names {entry.value}, which is no package.",
+            _HOW_TO_DESCRIBE,
+        )
+    framework = _read(entry.value, folder)
+    if framework.name != entry.name:
+        raise TargetError(
+            f"The entry point {entry.name} in {ENTRY_POINTS} leads to a framework called {framework.name}.",
+            "give both the same name.",
+        )
+    return framework
+
+
+def _folder_of(package: str) -> Path | None:
+    """`importlib.util.find_spec` would import the parents of a dotted name, which may be the framework."""
+    top, *below = package.split(".")
+    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    for part in below:
+        spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+    return next(map(Path, spec.submodule_search_locations or ()), None) if spec else None
+
+
+def _read(module: str, folder: Path) -> Framework:
+    file = folder / _DESCRIPTION
+    try:
+        given = from_plain(tomlkit.parse(file.read_text("utf-8-sig")).unwrap(), Description)
+    except (OSError, UnicodeError, TOMLKitError, msgspec.ValidationError) as error:
+        raise TargetError(f"{file} cannot be read: {error}.", _HOW_TO_DESCRIBE) from None
+    return Framework(
+        name=given.name,
+        title=given.title or given.name,
+        packages=given.packages or (given.name,),
+        aliases=given.aliases,
+        distribution=given.distribution or given.name,
+        install=given.install or f"pip install {given.distribution or given.name}.",
+        scripts=given.scripts,
+        module=module,
+        folder=folder,
+    )
