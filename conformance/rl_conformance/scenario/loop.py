@@ -134,6 +134,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     def tags(self) -> frozenset[str]:
         tags: set[str] = {run.mode for run in self.runs}
         flags = {"envs": self.envs, "groups": self.groups, "updates": self.updates, "rollout": self.rollout}
+        flags["runs"] = len(self.runs)
         tags |= {f"several-{name}" for name, count in flags.items() if count > 1}
         givers = [probe for probe in self.probes if probe.terms]
         involved = {
