@@ -58,9 +58,11 @@ class Notices:
             raise self._fault
 
     def blame(self, error: Exception) -> dict[str, Any]:
-        """The `error` and `site` of the event for an exception that the scenario did not ask for."""
+        """The fields of the event for an exception that the scenario did not ask for."""
         if self.source_lines:
             traceback.print_exception(error)  # evidence, should this be the smoke scenario
         origin = traceback.extract_tb(error.__traceback__)[-1]
         text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
-        return {"error": text, "site": f"{short_path(origin.filename)}:{origin.lineno}"}
+        site = f"{short_path(origin.filename)}:{origin.lineno}"
+        by_adapter = bool(self.source_lines and self.source_lines.is_adapters(error))
+        return {"error": text, "site": site, "by_adapter": by_adapter}

@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+import traceback
 from collections.abc import Iterable
 from functools import lru_cache
 from types import CodeType, FrameType
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import rl_conformance
 
 _OURS = os.path.dirname(rl_conformance.__file__) + os.sep
+_LIBRARIES = ("numpy", "torch", "gymnasium")  # an adapter calls these itself
 _HARNESS = os.path.dirname(__file__) + os.sep
 
 
@@ -53,6 +55,22 @@ class SourceLines:
         # A class that only passes the call on to its base says nothing.
         telling = [frame for frame in in_own_class if frame is not in_trainer[-1]]
         return next(iter(in_trigger or telling or in_trainer or frames), None)
+
+    def is_adapters(self, error: BaseException) -> bool:
+        """Whether an exception came from the adapter's code or its helpers, and not from the framework."""
+        stack = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        own = [depth for depth, frame in enumerate(stack) if _runs(frame, self.adapter_code)]
+        called = [f for f in stack[max(own, default=-1) + 1 :] if not is_ours(f.f_code.co_filename)]
+        # A framework may share the adapter's file, and then only its objects tell the two apart.
+        if any(_runs(frame, [self.trainer, *self.triggers]) for frame in called):
+            return False
+        own_files = {stack[depth].f_code.co_filename for depth in own}
+        return all(frame.f_code.co_filename in own_files or _is_library(frame) for frame in called)
+
+
+def _is_library(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in sys.stdlib_module_names or package in _LIBRARIES
 
 
 def _runs(frame: FrameType, owners: Iterable[object]) -> bool:

@@ -37,9 +37,15 @@ class Flushed(Event, frozen=True, kw_only=True, tag="stream_flushed"):
 
 
 class Finished(Event, frozen=True, kw_only=True, tag="stream_finished"):
-    """The run has returned; or `error` has ended it, which is none of the scenario's failures."""
+    """The run has returned; or `error` has ended it, which is none of the scenario's failures.
+
+    Attributes:
+        error: That exception's type and message.
+        by_adapter: Whether the adapter's own code raised it, where the suite asked for sites.
+    """
 
     error: str | None = None
+    by_adapter: bool = False
 
     def columns(self) -> tuple[str, str]:
         return "run", "returned" if self.error is None else f"raised {self.error}"

@@ -84,6 +84,7 @@ class Left(Event, frozen=True, kw_only=True, tag="learner_leave"):
     Attributes:
         outcome: It `returned`, `propagated` the scenario's exception, or `raised` another.
         error: That other exception's type and message.
+        by_adapter: Whether the adapter's own code raised it, where the suite asked for sites.
         feedback: If a call returned a list: for each entry, which of training's items it is, from 1; or 0.
         counter: The learner's counter.
         policy: The policy that it holds.
@@ -93,6 +94,7 @@ class Left(Event, frozen=True, kw_only=True, tag="learner_leave"):
 
     outcome: Literal["returned", "propagated", "raised"]
     error: str = ""
+    by_adapter: bool = False
     feedback: tuple[int, ...] | None = None
     counter: int | None = None
     policy: int | None = None

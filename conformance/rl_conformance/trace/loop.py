@@ -107,11 +107,13 @@ class RunEnd(Event, frozen=True, kw_only=True, tag="run_end"):
             another; it was `halted` as a runaway; or there was `no_checkpoint` to load.
         error: The exception's type and message.
         weights: A digest of the weights.
+        by_adapter: Whether the adapter's own code raised, where the suite asked for sites.
     """
 
     outcome: Literal["returned", "propagated", "raised", "halted", "no_checkpoint"]
     error: str = ""
     weights: str | None = None
+    by_adapter: bool = False
 
     def columns(self) -> tuple[str, str]:
         return "run", f"{self.outcome.replace('_', ' ')} {self.error}".strip()

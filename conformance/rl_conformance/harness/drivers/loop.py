@@ -146,7 +146,8 @@ class LoopPlayer:
         origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
         site = f"{short_path(origin.filename)}:{origin.lineno}"
         text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
-        return RunEnd(outcome="raised", error=text, site=site)
+        by_adapter = bool(self._session.source_lines and self._session.source_lines.is_adapters(error))
+        return RunEnd(outcome="raised", error=text, site=site, by_adapter=by_adapter)
 
     def _send(self, event: Any) -> None:
         with self._session.lock:
