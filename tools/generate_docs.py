@@ -1,6 +1,6 @@
 """Write the generated pages under docs/: `python tools/generate_docs.py [TARGET...]`.
 
-The contract pages come from the contracts' docstrings. The table of targets comes from the profiles in
+The contract pages and the API page come from docstrings. The table of targets comes from the profiles in
 docs/profiles/, because no one environment holds all frameworks; naming a target refreshes its profiles first.
 """
 
@@ -9,8 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+from api_page import api_page
+from check_codes import COMPUTED, codes_of
 
 from rl_conformance.contracts import CONTRACTS, FAMILIES
+from rl_conformance.contracts.base import Contract
 from rl_conformance.core.files import write_text
 from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.engine.target import Launch, Target
@@ -39,6 +42,7 @@ def pages() -> dict[Path, str]:
     """Each generated page with its text."""
     lines = {DOCS / "contracts" / f"{family}.md": _family(family) for family in FAMILIES}
     lines |= {DOCS / "contracts" / "README.md": _index(), DOCS / "targets.md": _targets()}
+    lines[DOCS / "api.md"] = api_page()
     return {path: "\n".join((NOTICE, "", *text)).rstrip() + "\n" for path, text in lines.items()}
 
 
@@ -59,6 +63,10 @@ def _index() -> Iterator[str]:
         "first of them, and it never judges a value that the profile does not offer in that hook. A port "
         "should take the families on in this order.\n"
     )
+    yield (
+        "Each check of a contract has a code, which stays the same when its message is reworded. A "
+        "[known failure](../ci-gate.md) can name it.\n"
+    )
     counts = [sum(contract.family == family for contract in CONTRACTS.values()) for family in FAMILIES]
     rows = ([f"[{f}]({f}.md)", str(count), _about(f)] for f, count in zip(FAMILIES, counts, strict=True))
     yield from _table(["Family", "Contracts", "About"], rows)
@@ -70,7 +78,16 @@ def _family(family: str) -> Iterator[str]:
         if contract.family == family:
             needs = "; ".join(need.name for need in contract.needs)
             yield f"## {contract.id}\n\n**{contract.level}.** {contract.doc}\n"
-            yield f"- Needs: {needs}.\n- If it fails, look at {contract.look_at}.\n"
+            yield f"- Needs: {needs}.\n- Codes: {_codes(contract)}."
+            yield f"- If it fails, look at {contract.look_at}.\n"
+
+
+def _codes(contract: Contract) -> str:
+    codes = codes_of(contract)
+    shown = [f"`{code}`" for code in codes if code != COMPUTED]
+    if COMPUTED in codes:
+        shown.append("the name of any other value or hook that it checks" if shown else "the value's name")
+    return ", ".join(shown)
 
 
 def _targets() -> Iterator[str]:
@@ -102,8 +119,8 @@ def _column(profiles: Sequence[Profile]) -> dict[str, list[str]]:
 
 
 def _facts(profile: Profile) -> dict[str, str]:
-    facts = {f"hook `{hook}`": "yes" * (hook in profile.hooks) for hook in Hook}
-    facts |= {f"feature `{feature}`": "yes" * (feature in profile.features) for feature in Feature}
+    facts = {f"hook `{hook}`": "yes" if hook in profile.hooks else "" for hook in Hook}
+    facts |= {f"feature `{feature}`": "yes" if feature in profile.features else "" for feature in Feature}
     for name in Dialect.__struct_fields__:
         needed = RELEVANT_WITH.get(name)
         relevant = needed in {*profile.hooks, *profile.features} if needed else bool(profile.hooks)
@@ -118,7 +135,11 @@ def _choice(value: object) -> str:
     if not isinstance(value, Cadence):
         return str(value)
     parts = [value.unit, value.rule, f"each {value.checked}"]
-    return ", ".join(parts + [value.first] * (value.first != "after_period") + ["at_end"] * value.at_end)
+    if value.first != "after_period":
+        parts.append(value.first)
+    if value.at_end:
+        parts.append("at_end")
+    return ", ".join(parts)
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:

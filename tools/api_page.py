@@ -1,0 +1,110 @@
+"""The page docs/api.md: each exported name, with its signature and its docstring.
+
+Signatures are read from the source, so that the page is the same under each version of Python.
+"""
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Iterator
+from enum import Enum
+from importlib import import_module
+from typing import Any, get_args
+
+MODULES = ("rl_conformance", "rl_conformance.testing")
+_SECTION = re.compile(r"^(Args|Attributes|Raises|Returns|Yields|Warns):\n((?: {4}.*\n?)+)", re.MULTILINE)
+_ENTRY = re.compile(r"^(\S[^:\n]*): (.*(?:\n {4}.*)*)", re.MULTILINE)
+_LINE_LENGTH = 110
+
+
+def api_page() -> Iterator[str]:
+    """The page's lines."""
+    yield "# Python API\n"
+    yield (
+        "These are the names that you can import. [Concepts](concepts.md) explains the words, and "
+        "[writing an adapter](writing-an-adapter.md) and [testing your own callback](testing-callbacks.md) "
+        "show the names in use. You never build a `Rig` or a `Probe`: the suite hands them to you.\n"
+    )
+    for module in map(import_module, MODULES):
+        names = sorted(module.__all__, key=str.lower)
+        yield f"## {module.__name__}\n\n{_markdown(module.__doc__)}\n"
+        yield ", ".join(f"[`{name}`](#{name.lower()})" for name in names) + "\n"
+        for name in names:
+            yield f"### {name}\n"
+            yield from _entry(getattr(module, name))
+
+
+def _entry(thing: Any) -> Iterator[str]:
+    if not (inspect.isclass(thing) or inspect.isfunction(thing)):
+        choices = ", ".join(f'`"{choice}"`' for choice in get_args(thing))
+        assert choices, f"{thing!r} is exported, but is no class, function or Literal"
+        yield f"One of these strings: {choices}.\n"
+        return
+    node = _definition(thing)
+    if isinstance(node, ast.FunctionDef):
+        yield _code(_signature(node))
+    elif fields := [ast.unparse(field) for field in _members(thing) if _is_field(field)]:
+        yield _code("\n".join(fields))
+    yield f"{_markdown(thing.__doc__)}\n"
+    if inspect.isclass(thing):
+        yield from _enum_members(thing) if issubclass(thing, Enum) else _methods(thing)
+
+
+def _definition(thing: Any) -> ast.stmt:
+    return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+
+
+def _members(cls: type) -> Iterator[ast.stmt]:
+    """The statements in the class and in its bases of ours, the bases first."""
+    for base in reversed(cls.__mro__):
+        if base.__module__.startswith("rl_conformance") and ".core." not in base.__module__:
+            definition = _definition(base)
+            assert isinstance(definition, ast.ClassDef)
+            yield from definition.body
+
+
+def _is_field(node: ast.stmt) -> bool:
+    return isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_")
+
+
+def _enum_members(enum: type[Enum]) -> Iterator[str]:
+    comments = dict(re.findall(r"^ +(\w+) = .*?  # (.*)", inspect.getsource(enum), re.MULTILINE))
+    for name in enum.__members__:
+        yield f"- `{name}`: {comments[name]}" if name in comments else f"- `{name}`"
+    yield ""
+
+
+def _methods(cls: type) -> Iterator[str]:
+    methods = {node.name: node for node in _members(cls) if isinstance(node, ast.FunctionDef)}
+    for name, node in methods.items():
+        if not name.startswith("_") and (docstring := ast.get_docstring(node)):
+            yield f"#### {cls.__name__}.{name}\n"
+            yield _code(_signature(node))
+            yield f"{_markdown(docstring)}\n"
+
+
+def _signature(node: ast.FunctionDef) -> str:
+    returns = ast.unparse(node.returns) if node.returns else "Any"
+    if any(ast.unparse(decorator).endswith("property") for decorator in node.decorator_list):
+        return f"{node.name}: {returns}"
+    arguments = re.sub(r"^(self|cls)(, |$)", "", ast.unparse(node.args))
+    line = f"{node.name}({arguments}) -> {returns}"
+    return textwrap.fill(line, _LINE_LENGTH, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _code(text: str) -> str:
+    return f"```text\n{text}\n```\n"
+
+
+def _markdown(docstring: str | None) -> str:
+    """A Google docstring, with its sections as lists."""
+
+    def section(match: re.Match[str]) -> str:
+        title, body = match[1], textwrap.dedent(match[2])
+        if title in ("Returns", "Yields"):
+            return f"{title}: {' '.join(body.split())}\n"
+        entries = (f"- `{name}`: {' '.join(text.split())}\n" for name, text in _ENTRY.findall(body))
+        return f"{title}:\n\n{''.join(entries)}"
+
+    return _SECTION.sub(section, inspect.cleandoc(docstring or "")).strip()
