@@ -3,6 +3,7 @@ import sys
 # pytester forgets each module that an inner run imports first, and NumPy cannot be imported twice.
 import coverage  # noqa: F401
 import hypothesis  # noqa: F401
+import numpy  # noqa: F401
 import pytest
 
 from tests.plugin.project import Project

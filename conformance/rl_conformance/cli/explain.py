@@ -4,7 +4,7 @@ import argparse
 import shutil
 import textwrap
 
-from rl_conformance.cli._contracts import lookup
+from rl_conformance.cli._contracts import all_contracts, lookup
 
 _WIDTH = 100
 
@@ -16,13 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Print the contract's page."""
-    from rl_conformance.contracts import CONTRACTS
-
-    contract = CONTRACTS[lookup(arguments.id, CONTRACTS, "contract")]
+    contracts = all_contracts()
+    contract = contracts[lookup(arguments.id, contracts, "contract")]
     paragraphs = [
         f"{contract.id} ({contract.level})",
         *contract.doc.split("\n\n"),
-        f"Needs: {'; '.join(need.name for need in contract.needs)}.",
+        f"Needs: {'; '.join(need.name for need in contract.needs) or 'nothing'}.",
         f"If it fails, look at {contract.look_at}.",
     ]
     width = min(_WIDTH, shutil.get_terminal_size().columns)

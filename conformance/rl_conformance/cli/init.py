@@ -3,14 +3,13 @@
 import argparse
 import contextlib
 import os
-import pkgutil
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 
 from rl_conformance import starters
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
+from rl_conformance.starters import dotnet, python, rust
 
 _NAMED_CLASHES = 3
 
@@ -18,12 +17,11 @@ _NAMED_CLASHES = 3
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """One subcommand for each module in `rl_conformance.starters`."""
     languages = parser.add_subparsers(required=True, metavar="LANGUAGE")
-    for found in pkgutil.iter_modules(starters.__path__):
-        if not found.name.startswith("_") and not found.ispkg:
-            module = import_module(f"{starters.__name__}.{found.name}")
-            language = languages.add_parser(found.name, help=module.__doc__, description=module.__doc__)
-            language.set_defaults(plan=module.plan)
-            module.add_arguments(language)
+    for module in (dotnet, python, rust):
+        name = module.__name__.rpartition(".")[2]
+        language = languages.add_parser(name, help=module.__doc__, description=module.__doc__)
+        language.set_defaults(plan=module.plan)
+        module.add_arguments(language)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from rl_conformance.cli._contracts import lookup
+from rl_conformance.cli._contracts import all_contracts, lookup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """One line for each contract, so that the output can be searched."""
-    from rl_conformance.contracts import CONTRACTS, FAMILIES
-
-    families = [lookup(typed, FAMILIES, "family") for typed in arguments.families] or FAMILIES
-    shown = [contract for contract in CONTRACTS.values() if contract.family in families]
+    contracts = all_contracts().values()
+    known = dict.fromkeys(contract.family for contract in contracts)
+    families = [lookup(typed, known, "family") for typed in arguments.families] or known
+    shown = [contract for contract in contracts if contract.family in families]
     width = max(len(contract.id) for contract in shown)
     for contract in shown:
         print(f"{contract.id:<{width}}  {contract.level:<6}  {contract.rule}")

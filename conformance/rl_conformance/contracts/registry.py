@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, TypeVar, get_args
 
 from rl_conformance.contracts.base import Case, Check, Contract, Level
+from rl_conformance.contracts.guard import guarded
 from rl_conformance.contracts.needs import Need, as_need
 from rl_conformance.core.errors import InputError
 from rl_conformance.profile import Feature, Hook
@@ -49,7 +50,8 @@ def contract(
 
     def register(check: F) -> F:
         __tracebackhide__ = True
-        _add(Contract(contract_id, level, required, look_at, check, _case_of(contract_id, check), claims))
+        new = Contract(contract_id, level, required, look_at, check, _case_of(contract_id, check), claims)
+        _add(new if check.__module__.startswith(f"{__package__}.") else guarded(new))
         return check
 
     return register
@@ -119,7 +121,7 @@ def _as_needs(contract_id: str, needs: Iterable[Need | Hook | Feature]) -> tuple
                 f"The contract {contract_id} needs {need!r}, which is no hook and no feature.",
                 "write it as needs=[Hook.STEP, Feature.CONTINUE].",
             )
-    return tuple(map(as_need, listed))  # type: ignore[arg-type]
+    return tuple(map(as_need, listed))
 
 
 def _case_of(contract_id: str, check: Callable[..., object]) -> type[Case]:

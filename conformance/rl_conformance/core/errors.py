@@ -20,3 +20,7 @@ class InputError(SuiteError):
 
 class TargetError(SuiteError):
     """The target died, timed out, broke the protocol, or has an adapter that cannot work."""
+
+
+class ContractError(SuiteError):
+    """A project's own contract raised, or gave something that is no check."""

@@ -48,12 +48,14 @@ class Launch:
         timeout: Seconds for one scenario.
         in_process: Whether a Python target runs in this process.
         cover: Whether the worker measures which of the target's lines run.
+        contracts: The project's own contracts. If they are given, a target that registers another is refused.
     """
 
     folders: Sequence[str]
     timeout: float = 30.0
     in_process: bool = False
     cover: bool = False
+    contracts: Sequence[str] | None = None
 
 
 class Backend(Protocol):
@@ -161,7 +163,8 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
         key: os.path.abspath(env[key]) for key in ("COVERAGE_PROCESS_START", "COVERAGE_FILE") if env.get(key)
     }
     mode = "cover" if launch.cover else "plain"
-    argv = [sys.executable, "-m", "rl_conformance.harness.worker", mode, name, *launch.folders]
+    contracts = "any" if launch.contracts is None else ",".join(launch.contracts)
+    argv = [sys.executable, "-m", "rl_conformance.harness.worker", mode, contracts, name, *launch.folders]
     return Remote(argv, scratch, env, launch.timeout, "while it was being imported")
 
 

@@ -1,4 +1,4 @@
-"""The process in which a Python target runs. Its arguments are `plain|cover TARGET FOLDER...`."""
+"""The process in which a Python target runs. Arguments: `plain|cover any|CONTRACTS TARGET FOLDER...`."""
 
 import contextlib
 import faulthandler
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from rl_conformance.contracts import registry
 from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.harness.discovery import find
@@ -115,8 +116,11 @@ def main() -> None:
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
         faulthandler.register(signal.SIGURG)  # also if the target has taken SIGTERM over
+    mode, contracts, target, *folders = sys.argv[1:]
+    if contracts != "any":  # One that only the target registers would never reach pytest's process.
+        registry.close(contracts.split(","))
     try:
-        serve(pipe, sys.argv[2], sys.argv[3:], cover=sys.argv[1] == "cover")
+        serve(pipe, target, folders, cover=mode == "cover")
     except SuiteError as error:
         pipe.say(Fault(cause=error.cause, fix=error.fix, evidence=error.evidence))
     _exit()

@@ -3,9 +3,11 @@
 PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if something had imported it earlier.
 """
 
+from collections.abc import Generator
+
 import pytest
 
-from rl_conformance.plugin.options import add_options, add_settings, is_requested
+from rl_conformance.plugin.options import LOADING_CONFTESTS, add_options, add_settings, is_requested, setting
 
 pytest_plugins = ["rl_conformance.plugin.fixtures"]
 
@@ -14,6 +16,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     """Add the `--rl-*` options."""
     add_options(parser)
     add_settings(parser)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    """If a target is named, load the project's own contracts, whichever paths are given."""
+    early_config.stash[LOADING_CONFTESTS] = True
+    try:
+        if not setting(early_config, "rl_conformance"):
+            return (yield)
+        from rl_conformance.plugin.start import loading_conftests
+
+        with loading_conftests(early_config):
+            return (yield)
+    finally:
+        early_config.stash[LOADING_CONFTESTS] = False
 
 
 def pytest_configure(config: pytest.Config) -> None:

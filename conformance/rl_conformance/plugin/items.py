@@ -7,13 +7,13 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts import BUNDLED, CONTRACTS
 from rl_conformance.contracts.base import Contract
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
-from rl_conformance.engine.judge import Judge, NotJudged
+from rl_conformance.engine.judge import Judge
 from rl_conformance.engine.target import Target
-from rl_conformance.known_failures.updating import entry_for
+from rl_conformance.plugin.known import settle
 from rl_conformance.plugin.progress import Progress
 from rl_conformance.plugin.request import Request
 from rl_conformance.plugin.updating import Revision
@@ -137,26 +137,12 @@ class ContractItem(VerdictItem):
 
     def runtest(self) -> None:
         variant, request = self.variant, self.variant.request
-        revision = Revision(
-            target=variant.target.name, variant=variant.profile.name, contract=self.contract.id
-        )
-        self.revision = revision if request.update else None
-        try:
-            result = variant.judge.verdict(self.contract)
-        except NotJudged as reason:
-            pytest.skip(str(reason))
-        idle, fails = variant.judge.idle_entries(self.contract), result.fails(strict=request.strict)
-        if request.update:
-            new = (
-                entry_for(result, variant.judge.problems(self.contract))
-                if fails and result.evidence
-                else None
-            )
-            self.revision = replace(revision, new=new, idle=tuple(idle))
-            if new:
-                result = replace(result, status="known", known_by="user", reason=new.reason)
-        elif idle and not fails:
-            result = request.known_file.outdated(variant.info, result)
+        settled = settle(variant.judge, self.contract, request, variant.info, variant.profile.name)
+        self.revision = settled.revision
+        if (result := settled.result) is None:
+            pytest.skip(settled.not_judged)
+        if result.contract not in BUNDLED:
+            result = replace(result, rule=self.contract.rule, look_at=self.contract.look_at)
         self.deliver(result, strict=request.strict)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import pytest
 
+LOADING_CONFTESTS = pytest.StashKey[bool]()
 _SETTINGS: dict[str, Any] = {
     "rl_conformance": "linelist",
     "rl_depth": "string",
@@ -75,10 +76,16 @@ def add_settings(parser: pytest.Parser) -> None:
         parser.addini(name, f"the default of --{name.replace('_', '-')}", type=kind, default=None)
 
 
+def option(config: pytest.Config, name: str) -> Any:
+    """An option's value. While the first conftest files load, only a first reading of the options has it."""
+    early = config.stash.get(LOADING_CONFTESTS, False)
+    return getattr(config.known_args_namespace if early else config.option, name, None)
+
+
 def setting(config: pytest.Config, name: str) -> Any:
     """An option's value, or else its key's; None if neither is set."""
     if is_given(config, name):
-        return config.getoption(name)
+        return option(config, name)
     try:
         value = config.getini(name)
         if value in (None, "", []):
@@ -93,7 +100,7 @@ def setting(config: pytest.Config, name: str) -> Any:
 
 def is_given(config: pytest.Config, name: str) -> bool:
     """Whether an option is on the command line or in `addopts`."""
-    value = config.getoption(name)
+    value = option(config, name)
     return value is not False and value not in (None, [])
 
 

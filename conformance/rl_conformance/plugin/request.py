@@ -11,6 +11,7 @@ from typing import cast, get_args
 import pytest
 
 from rl_conformance import reports
+from rl_conformance.contracts import BUNDLED, CONTRACTS
 from rl_conformance.core.errors import InputError
 from rl_conformance.engine.judge import Settings
 from rl_conformance.engine.target import Launch
@@ -105,6 +106,7 @@ def _launch(config: pytest.Config) -> Launch:
         timeout=timeout or Launch.timeout,
         in_process=in_process,
         cover=bool(setting(config, "rl_cov")) and not in_process,
+        contracts=tuple(CONTRACTS.keys() - BUNDLED.keys()),
     )
 
 

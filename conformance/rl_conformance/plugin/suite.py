@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from rl_conformance.contracts import FAMILIES
+from rl_conformance.contracts import CONTRACTS, loading, registry
 from rl_conformance.core.errors import InputError
 from rl_conformance.plugin import benchmarks
 from rl_conformance.plugin.debugging import Debugging
@@ -20,11 +20,13 @@ from rl_conformance.results.node_ids import ROOT
 def install(config: pytest.Config) -> None:
     """Check the options, and register the suite's hooks."""
     try:
+        loading.load_entry_points()
+        registry.close(CONTRACTS)
         request = read_request(config)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     markers = {MARKER: "each contract", "rl_must": "the MUST contracts", "rl_should": "the SHOULD contracts"}
-    markers |= {f"rl_{family}": f"the {family} contracts" for family in FAMILIES}
+    markers |= {f"rl_{each.family}": f"the {each.family} contracts" for each in CONTRACTS.values()}
     for name, meaning in markers.items():
         config.addinivalue_line("markers", f"{name}: {meaning} of rl-conformance")
     config.pluginmanager.register(Collection(request), "rl-conformance-collection")

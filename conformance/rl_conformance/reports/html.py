@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 
-from rl_conformance.contracts import CONTRACTS
 from rl_conformance.core.escaping import harmless
 from rl_conformance.reports.overhead import html_parts
 from rl_conformance.reports.picture import picture
@@ -13,6 +12,7 @@ from rl_conformance.reports.sections import (
     Cause,
     Section,
     counts,
+    look_at,
     message_lines,
     rule,
     sections,
@@ -97,7 +97,7 @@ def _matrix(section: Section, anchors: Anchors) -> Iterator[str]:
     yield f'<div class="matrix"><table><thead><tr><td></td>{names}</tr></thead>'
     for family, results in section.families().items():
         cells = {(result.contract, result.variant): result for result in results}
-        contracts = dict.fromkeys(result.contract for result in results)
+        contracts = {result.contract: result for result in results}
         if all(result.status == "unsupported" for result in results):
             why = (
                 f'<span class="faint" title="{text(results[0].message)}">{len(contracts)} unsupported</span>'
@@ -109,7 +109,7 @@ def _matrix(section: Section, anchors: Anchors) -> Iterator[str]:
         for contract in contracts:
             name = text(contract.partition(".")[2])
             row = "".join(_cell(cells.get((contract, variant)), anchors) for variant in variants)
-            yield f'<tr><th scope="row" title="{text(rule(contract))}">{name}</th>{row}</tr>'
+            yield f'<tr><th scope="row" title="{text(rule(contracts[contract]))}">{name}</th>{row}</tr>'
         yield "</tbody>"
     yield "</table></div>"
 
@@ -128,7 +128,7 @@ def _cell(result: Result | None, anchors: Anchors) -> str:
 def _finding(finding: Cause, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
     first = finding.first
     label = "note" if first.status == "passed" else first.status
-    cause = (first.reason or rule(first.contract)) if first.evidence else finding.remark
+    cause = (first.reason or rule(first)) if first.evidence else finding.remark
     contracts = ", ".join(f"<code>{text(contract)}</code>" for contract in finding.contracts)
     yield f'<article class="{first.status}"><h3><span class="tag">{label}</span> {contracts}</h3>'
     if first.evidence or not unfolded:  # otherwise its whole message is in view
@@ -159,12 +159,11 @@ def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> It
 
 def _evidence(result: Result, evidence: Evidence) -> str:
     site = f" <code>{text(evidence.site)}</code>" if evidence.site else ""
-    look_at = CONTRACTS[result.contract].look_at if result.contract in CONTRACTS else ""
     return (
-        f"<dl><dt>{result.level}</dt><dd>{text(rule(result.contract))}</dd>"
+        f"<dl><dt>{result.level}</dt><dd>{text(rule(result))}</dd>"
         f"<dt>Case</dt><dd>{text(evidence.case)}</dd></dl>"
         f"<figure><div>{picture(evidence)}</div>"
         f"<figcaption><b>▶ {evidence.marked}</b> {text(evidence.problem)}</figcaption></figure>"
-        f"<dl><dt>Look at</dt><dd>{text(look_at)}{site}</dd>"
+        f"<dl><dt>Look at</dt><dd>{text(look_at(result))}{site}</dd>"
         f'<dt>Replay</dt><dd><pre class="command">{text(evidence.replay)}</pre></dd></dl>'
     )

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts import BUNDLED
 from rl_conformance.core.escaping import harmless, one_line
 from rl_conformance.reports.report import Environment, Report
 from rl_conformance.results.verdicts import STATUSES, Result, Status, TargetInfo
@@ -23,9 +23,14 @@ def family(result: Result) -> str:
     return result.contract.partition(".")[0]
 
 
-def rule(contract: str) -> str:
-    """The contract's rule; empty for one that only a later release has."""
-    return CONTRACTS[contract].rule if contract in CONTRACTS else ""
+def rule(result: Result) -> str:
+    """Its contract's rule; empty for one that only a later release has."""
+    return BUNDLED[result.contract].rule if result.contract in BUNDLED else result.rule
+
+
+def look_at(result: Result) -> str:
+    """Where its contract says that the cause of a violation usually is."""
+    return BUNDLED[result.contract].look_at if result.contract in BUNDLED else result.look_at
 
 
 def counts(results: Iterable[Result]) -> dict[Status, int]:

@@ -51,6 +51,8 @@ class Result(Record, frozen=True, kw_only=True):
         exercised: The number of scenarios in which the contract's premise occurred.
         unreached: For a pass, the codes that the profile allows and that no scenario reached.
         message: The verdict in words.
+        rule: The rule of a project's own contract, for where that contract is not installed.
+        look_at: Likewise, where it says to look.
         evidence: For a violation.
         known_by: Whose list excuses a known failure.
         reason: Why it is listed.
@@ -65,6 +67,8 @@ class Result(Record, frozen=True, kw_only=True):
     exercised: int = 0
     unreached: tuple[str, ...] = ()
     message: str = ""
+    rule: str = ""
+    look_at: str = ""
     evidence: Evidence | None = None
     known_by: Literal["bundled", "user"] | None = None
     reason: str = ""

@@ -1,0 +1,12 @@
+"""The public names that need NumPy and Gymnasium. The package imports this when one is asked for."""
+
+from rl_conformance.harness.adapter import Adapter as Adapter
+from rl_conformance.harness.adapter import LearnerState as LearnerState
+from rl_conformance.harness.benchmark import Benchmark as Benchmark
+from rl_conformance.harness.drivers.learner import LearnerProbe as LearnerProbe
+from rl_conformance.harness.drivers.metrics import EventsRig as EventsRig
+from rl_conformance.harness.drivers.metrics import MetricProbe as MetricProbe
+from rl_conformance.harness.drivers.metrics import SinkProbe as SinkProbe
+from rl_conformance.harness.drivers.metrics import StreamEvent as StreamEvent
+from rl_conformance.harness.probe import Probe as Probe
+from rl_conformance.harness.rig import Rig as Rig

@@ -1,0 +1,53 @@
+"""Holding a verdict against the user's file of known failures."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from rl_conformance.contracts.base import Contract
+from rl_conformance.engine.judge import Judge, NotJudged
+from rl_conformance.known_failures.updating import entry_for
+from rl_conformance.plugin.request import Request
+from rl_conformance.plugin.updating import Revision
+from rl_conformance.results.verdicts import Result, TargetInfo
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What one item has found.
+
+    Attributes:
+        result: The verdict, if there is one.
+        not_judged: Otherwise, why there is none.
+        revision: What an update of the file should know.
+        notes: What a reader should know of the variant. Each is told once, however many items give it.
+    """
+
+    result: Result | None
+    not_judged: str = ""
+    revision: Revision | None = None
+    notes: tuple[str, ...] = ()
+
+
+def settle(judge: Judge, contract: Contract, request: Request, info: TargetInfo, variant: str) -> Settled:
+    """Judge one contract for one variant."""
+    revision = Revision(target=info.target, variant=variant, contract=contract.id)
+    try:
+        result = judge.verdict(contract)
+    except NotJudged as reason:
+        return Settled(None, str(reason), revision if request.update else None)
+    idle, fails = judge.idle_entries(contract), result.fails(strict=request.strict)
+    if not request.update:
+        return Settled(request.known_file.outdated(info, result) if idle and not fails else result)
+    new = entry_for(result, judge.problems(contract)) if fails and result.evidence else None
+    if new:
+        result = replace(result, status="known", known_by="user", reason=new.reason)
+    return Settled(result, revision=replace(revision, new=new, idle=tuple(idle)))
+
+
+def warnings(request: Request, info: TargetInfo) -> list[str]:
+    """What the summary and each report should say of the file, for one started target."""
+    file = request.known_file
+    if request.update or not file.targets or info.target in file.targets:
+        return []
+    return [f"{file.path} has nothing on {info.target}, only on {', '.join(file.targets)}."]
