@@ -93,7 +93,7 @@ def bug_report(result: Result, folder: Path) -> Script:
     versions = ", ".join(f"{name} {sys.modules[name].__version__}" for name in packages)
     top = [
         f"{result.contract}, a rule of pytest-rl-conformance:",
-        rule(result.contract),
+        rule(result),
         "",
         f"Broken by {subject}. {result.reason}",
         f"Case: {evidence.case}.",
