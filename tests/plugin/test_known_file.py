@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from rl_conformance import Feature, Hook, Limits, Profile
+from rl_conformance import Dialect, Feature, Hook, Limits, Profile
 from rl_conformance.core.errors import InputError
 from rl_conformance.known_failures.comparing import KnownFile
 from rl_conformance.known_failures.entries import UserEntry
@@ -18,6 +18,7 @@ from tests.support import REPOSITORY
 
 PATH = REPOSITORY / "tests/samples/known-failures-1.toml"
 SAMPLE = PATH.read_text("utf-8")
+UPDATED = SAMPLE.replace("format = 1", "format = 2")
 STOPS, COUNTS = KnownFile.read(PATH).entries
 PPO = Profile(
     name="PPO",
@@ -115,24 +116,31 @@ def test_a_mistake_is_named_with_its_line(file, old, new, words):
 
 
 def test_an_update_that_finds_nothing_new_does_not_write(file):
-    file.write_bytes(SAMPLE.encode("utf-16"))
+    file.write_bytes(data := f"{SAMPLE}dialect = {{}}\n".encode("utf-16"))
     assert update(file, outcome(whole=["PPO"])) == []
-    assert file.read_bytes() == SAMPLE.encode("utf-16")
+    assert file.read_bytes() == data
+
+
+def test_format_1_has_no_dialect_until_an_update_adds_it(file):
+    exact = replace(PPO, dialect=Dialect(budget="exact"))
+    assert list(KnownFile.read(file).losses(info(exact, DQN))) == []
+    assert update(file, outcome(exact, DQN, whole=["PPO"])) == ["added the dialect of mypkg PPO"]
+    assert file.read_text() == UPDATED + 'dialect = {budget = "exact"}\n'
 
 
 def test_a_fixed_variant_leaves_its_entry_and_nothing_else_changes(file):
     assert update(file, outcome(idle={(STOPS, "PPO")})) == ["removed abort.stops for mypkg PPO"]
-    assert file.read_text() == SAMPLE.replace('["PPO", "DQN"]', '["DQN"]')
+    assert file.read_text() == UPDATED.replace('["PPO", "DQN"]', '["DQN"]')
 
 
 def test_an_entry_goes_with_its_own_comments_only(file):
     update(file, outcome(idle={(STOPS, "PPO"), (STOPS, "DQN")}))
-    assert file.read_text() == SAMPLE[: SAMPLE.index("# Both")] + SAMPLE[SAMPLE.index("# ---- Counting") :]
+    assert file.read_text() == UPDATED[: SAMPLE.index("# Both")] + SAMPLE[SAMPLE.index("# ---- Counting") :]
 
 
 def test_an_entry_for_all_variants_is_narrowed_to_those_that_still_fail(file):
     update(file, outcome(idle={(COUNTS, "PPO")}))
-    assert file.read_text() == SAMPLE.replace('from 0."\n', 'from 0."\nvariants = ["DQN"]\n')
+    assert file.read_text() == UPDATED.replace('from 0."\n', 'from 0."\nvariants = ["DQN"]\n')
 
 
 def test_a_variant_that_is_gone_takes_its_entries_and_capabilities_along(file):
@@ -147,8 +155,9 @@ def test_capabilities_follow_the_profile(file):
     assert update(file, outcome(changed, DQN, whole=["PPO"])) == [
         "removed the training_start hook, observations in the step hook from mypkg PPO",
         "added capabilities of mypkg PPO",
+        "added the dialect of mypkg PPO",
     ]
-    assert file.read_text().endswith('"stop"]\nstep = ["timesteps"]\ntraining_end = []\n')
+    assert file.read_text().endswith('"stop"]\nstep = ["timesteps"]\ntraining_end = []\ndialect = {}\n')
 
 
 def test_a_header_within_a_reason_is_text(file):

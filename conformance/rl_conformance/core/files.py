@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -25,13 +26,15 @@ def read_text(path: str | Path, max_bytes: int) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
+    """Replace the file in one step, so that a failure leaves the old one whole. It keeps its mode."""
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+            if target.exists():
+                shutil.copymode(target, partial)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -4,17 +4,23 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from rl_conformance.contracts.base import Case, Check, Contract
-from rl_conformance.core.errors import TargetError
+from rl_conformance.contracts.base import Case, Check, Contract, raised
+from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine.target import Target
 from rl_conformance.generation.kind import Kind
-from rl_conformance.known_failures.entries import KnownFailure
+from rl_conformance.known_failures.entries import CRASH, KnownFailure
+from rl_conformance.known_failures.narrowing import Shared, Symptom
 from rl_conformance.profile import Profile
 from rl_conformance.scenario import Scenario
 from rl_conformance.trace import EventLog
+from rl_conformance.trace.events import Finished
+from rl_conformance.trace.learner import Left
+from rl_conformance.trace.loop import RunEnd
 
 _CACHED_TRACES = 400
+_SHRINK_TRIES = 80
+_RUNAWAY_TRIES = 8  # each of them runs up to the event ceiling
 
 
 class Traces:
@@ -32,6 +38,10 @@ class Traces:
             if len(self._cache) > _CACHED_TRACES:
                 self._cache.popitem(last=False)
         return self._cache[key]
+
+    def shrink_tries(self, scenario: Scenario) -> int:
+        """How many smaller scenarios it is worth trying in place of this one."""
+        return _RUNAWAY_TRIES if len(self.play(scenario)) >= scenario.event_ceiling() else _SHRINK_TRIES
 
     def forget(self) -> None:
         """Free the cache."""
@@ -56,56 +66,102 @@ class Violation:
         return len(self.scenario.tags()), len(self.trace)
 
 
+class Crash(TargetError):
+    """The framework itself raised in the simplest scenario. This error can be a known failure."""
+
+    def __init__(self, error: TargetError, violation: Violation) -> None:
+        super().__init__(error.cause, error.fix, error.evidence)
+        self.violation = violation
+
+
 @dataclass
 class Counts:
-    """What one contract has made of the scenarios so far.
+    """What one contract has made of the scenarios so far. Adding a scenario again counts nothing twice.
 
     Attributes:
         contract: The contract.
         known_failures: Its known failures, the user's first.
-        exercised: The number of scenarios in which its premise occurred.
-        smallest: The smallest violation under each excuse, and under None where there is none.
-        problems: The text of each violation that has no excuse.
+        scenarios: Those in which its premise occurred.
+        smallest: The smallest violation under each known failure, and under None where there is none.
+        matched: The known failures that describe some violation, even if an earlier one does too.
+        symptoms: The violations that nothing excuses, in groups.
         reached: The codes of all checks so far.
         unseen: Why the witness could not see enough for a check, if that has happened.
+        error: What a project's own contract has raised. It is given no more cases then.
     """
 
     contract: Contract
     known_failures: Sequence[KnownFailure]
-    exercised: int = 0
+    scenarios: set[Scenario] = field(default_factory=set)
     smallest: dict[KnownFailure | None, Violation] = field(default_factory=dict)
-    problems: set[str] = field(default_factory=set)
+    matched: set[KnownFailure] = field(default_factory=set)
+    symptoms: dict[Symptom, Shared] = field(default_factory=dict)
     reached: set[str] = field(default_factory=set)
     unseen: str = ""
+    error: ContractError | None = None
+
+    @property
+    def exercised(self) -> int:
+        """The number of scenarios in which its premise occurred."""
+        return len(self.scenarios)
 
     def add(self, case: Case) -> None:
         """Judge one more case."""
-        checks = list(self._checks(case))
+        if self.error is None:
+            try:
+                self.record(case.scenario, case.trace, list(self._checks(case)))
+            except ContractError as error:
+                self.error = error
+
+    def record(self, scenario: Scenario, trace: EventLog, checks: Sequence[Check]) -> None:
+        """Count one scenario's checks."""
         self.unseen = next((check.unseen for check in checks if check.unseen), self.unseen)
-        checks = [check for check in checks if not check.unseen]
-        self.exercised += bool(checks)
+        if checks := [check for check in checks if not check.unseen]:
+            self.scenarios.add(scenario)
         self.reached.update(check.code for check in checks)
-        self.problems |= {c.problem for c in checks if c.problem and not self._known_failure(case, c)}
-        for known, violation in self.violations(case, checks).items():
+        failed = [check for check in checks if check.problem is not None]
+        self.matched.update(known for check in failed for known in self.covering(scenario, check))
+        for symptom in self._note_symptoms(scenario, failed):
+            self.symptoms[symptom].scenarios.add(scenario)
+        for known, violation in self._violations(scenario, trace, failed).items():
             if known not in self.smallest or violation.size < self.smallest[known].size:
                 self.smallest[known] = violation
 
-    def violations(
-        self, case: Case, checks: Iterable[Check] | None = None
+    def violations(self, case: Case) -> dict[KnownFailure | None, Violation]:
+        """A case's first violation under each known failure, and the first that has none."""
+        return self._violations(case.scenario, case.trace, self._checks(case))
+
+    def note_symptoms(self, case: Case) -> dict[Symptom, str]:
+        """Add a case to `symptoms` alone, and give those that it shows, each with its first problem."""
+        return self._note_symptoms(case.scenario, self._checks(case))
+
+    def covering(self, scenario: Scenario, check: Check) -> list[KnownFailure]:
+        """The known failures that describe a violation."""
+        return [known for known in self.known_failures if known.entry.covers(scenario, check)]
+
+    def _violations(
+        self, scenario: Scenario, trace: EventLog, checks: Iterable[Check]
     ) -> dict[KnownFailure | None, Violation]:
-        """A case's first violation under each excuse, and the first that has none."""
         found: dict[KnownFailure | None, Violation] = {}
-        for check in self._checks(case) if checks is None else checks:
+        for check in checks:
             if check.problem is not None:
-                known = self._known_failure(case, check)
+                known = next(iter(self.covering(scenario, check)), None)
                 if known not in found or check.event.index < found[known].check.event.index:
-                    found[known] = Violation(case.scenario, case.trace, check)
+                    found[known] = Violation(scenario, trace, check)
         return found
 
-    def _known_failure(self, case: Case, check: Check) -> KnownFailure | None:
-        return next(
-            (known for known in self.known_failures if known.entry.covers(case.scenario, check)), None
-        )
+    def _note_symptoms(self, scenario: Scenario, checks: Iterable[Check]) -> dict[Symptom, str]:
+        shown: dict[Symptom, str] = {}
+        for check in checks:
+            if check.problem is not None and not self.covering(scenario, check):
+                symptom = Symptom.of(check)
+                if symptom not in self.symptoms:
+                    self.symptoms[symptom] = Shared(
+                        scenario, check.problem, scenario.tags(), dict(check.data)
+                    )
+                self.symptoms[symptom].add(scenario, check)
+                shown.setdefault(symptom, check.problem)
+        return shown
 
     def _checks(self, case: Case) -> Iterable[Check]:
         return self.contract.check(case) if case.concerns(self.contract.id) else ()
@@ -117,13 +173,26 @@ def run_scenarios(
     scenarios: Sequence[Scenario],
     all_counts: Sequence[Counts],
     progress: Callable[[int, int], None],
+    start: int = 0,
 ) -> None:
-    """Try the smoke scenario, then add each scenario to each count. Raises `TargetError`."""
-    smoke = kind.smoke(traces.profile)
-    if broken := kind.broken(traces.play(smoke, locate=True)):
-        raise TargetError(*broken, f"Case: {smoke.describe()}.\n{traces.target.output()}".strip())
-    for done, scenario in enumerate(scenarios, 1):
+    """Try the smoke scenario, then add each scenario from `start` on to each count. Raises `TargetError`."""
+    if start == 0:
+        _try_smoke(traces, kind)
+    for done, scenario in enumerate(scenarios[start:], start + 1):
         case = traces.case(all_counts[0].contract.case, scenario)
         for counts in all_counts:
             counts.add(case)
         progress(done, len(scenarios))
+
+
+def _try_smoke(traces: Traces, kind: Kind) -> None:
+    smoke = kind.smoke(traces.profile)
+    trace = traces.play(smoke, locate=True)
+    if not (broken := kind.broken(trace)):
+        return
+    error = TargetError(*broken, f"Case: {smoke.describe()}.\n{traces.target.output()}".strip())
+    for event in trace:
+        if isinstance(event, RunEnd | Left | Finished) and event.error and not event.by_adapter:
+            problem = f"wanted: no exception in the simplest scenario; got {event.error}"
+            raise Crash(error, Violation(smoke, trace, Check(event, problem, CRASH, raised(event.error))))
+    raise error

@@ -6,28 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
-from rl_conformance.core.errors import TargetError
+from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
-from rl_conformance.engine.counts import Counts, Traces, Violation, run_scenarios
-from rl_conformance.engine.message import explain
+from rl_conformance.engine import proposals
+from rl_conformance.engine.counts import Counts, Crash, Traces, Violation, run_scenarios
+from rl_conformance.engine.message import evidence_of, explain
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.generation.shrink import shrink
 from rl_conformance.known_failures.bundled import bundled_failures
-from rl_conformance.known_failures.entries import Entry, KnownFailure
+from rl_conformance.known_failures.entries import CRASH, Entry, KnownFailure
 from rl_conformance.profile import Profile
 from rl_conformance.results.node_ids import replay_command, subject
 from rl_conformance.results.verdicts import Evidence, Result, Status
 from rl_conformance.scenario import Scenario, saved
-from rl_conformance.trace import timeline
 
 if TYPE_CHECKING:
     from rl_conformance.harness.debugging import Stop
 
-_SHRINK_TRIES = 80
-_RUNAWAY_TRIES = 8  # each of them runs up to the event ceiling
-_EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
+_COMPLETES = ("ordering.completes", "learner.completes", "events.completes")  # a crash at once violates these
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,10 @@ class NotJudged(Exception):
 
 
 class Judge:
-    """Gives the verdicts on one variant. The first one asked for runs all scenarios of its kind."""
+    """Gives the verdicts on one variant. The first one asked for runs all scenarios of its kind.
+
+    After an interruption, the next one asked for plays the rest. So no pass rests on a part of them.
+    """
 
     def __init__(
         self,
@@ -71,27 +72,61 @@ class Judge:
             for contract in CONTRACTS.values()
             if not contract.lacking(profile)
         }
-        self._played: set[type[Case]] = set()
-        self._broken: set[type[Case]] = set()
+        self._played: dict[type[Case], int] = {}  # how many scenarios of each kind are counted
+        self._finished: set[type[Case]] = set()
+        self._broken: dict[type[Case], str] = {}  # why the rest of a kind's scenarios are never played
+        self._verdicts: dict[str, Result | Exception] = {}
 
-    def verdict(self, contract: Contract) -> Result:
-        """The result for one contract. Raises `NotJudged` where another result explains why there is none."""
+    def verdict(self, contract: Contract, *, updating: bool = False) -> Result:
+        """The result for one contract, the same each time that it is asked for.
+
+        While `updating`, a crash at once is a violation that can be listed, and no error.
+
+        Raises:
+            NotJudged: Where another result explains why there is none.
+        """
+        if contract.id not in self._verdicts:
+            try:
+                self._verdicts[contract.id] = self._decide(contract, updating)
+            except Exception as error:
+                self._verdicts[contract.id] = error
+        if isinstance(verdict := self._verdicts[contract.id], Exception):
+            raise verdict
+        return verdict
+
+    def idle_entries(self, contract: Contract) -> list[Entry]:
+        """The user's entries for a contract that its verdict has shown to describe no violation."""
+        verdict = self._verdicts.get(contract.id)
+        if not isinstance(verdict, Result) or verdict.status == "error" or self._settings.replay:
+            return []
+        if (counts := self._counts.get(contract.id)) is None:
+            return [known.entry for known in self._listed if known.entry.contract == contract.id]
+        if contract.case in self._broken:
+            return []
+        unmatched = (known for known in counts.known_failures if known not in counts.matched)
+        return [known.entry for known in unmatched if not (known.origin or known.entry.intermittent)]
+
+    def new_entries(self, contract: Contract, *, strict: bool) -> list[KnownFailure]:
+        """After a verdict that fails: the narrowest entries with which it would not, each with a case."""
+        counts = self._counts[contract.id]
+        own = proposals.own_entries(self.traces, counts, can_run=contract.case not in self._broken)
+        return [*own, *proposals.bundled_entries(counts)] if strict else list(own)
+
+    def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
+        """Replay a violation of an in-process target, and call `stop` at the offending event."""
+        scenario = saved.from_json(to_json(evidence.scenario))
+        self._target.stop_at(self._profile, scenario, evidence.marked - 1, stop)
+
+    def _decide(self, contract: Contract, updating: bool) -> Result:
         if lacking := contract.lacking(self._profile):
             return self._result(contract, "unsupported", f"needs {' and '.join(lacking)}")
         counts = self._counts[contract.id]
-        try:
-            self._run_scenarios(contract.case)
-            self._try_listed_cases(counts)
-        except TargetError as error:
-            self._broken.add(contract.case)
+        if error := self._play(counts, updating) or counts.error:
             return self._result(contract, "error", f"{self._subject}\n{error}")
-        except Exception:  # a bug of ours must not make each other contract look unexercised
-            self._broken.add(contract.case)
-            raise
         if None in counts.smallest:
             return self._violated(counts, None)
-        if contract.case in self._broken:
-            raise NotJudged("not judged, because of this variant's error")
+        if contract.case in self._broken and CRASH not in counts.reached:
+            raise NotJudged(self._broken[contract.case])
         if counts.smallest:
             # A bundled entry is the one to show: it is the one that fails a strict run.
             known_failures = [known for known in counts.known_failures if known in counts.smallest]
@@ -104,28 +139,44 @@ class Judge:
             return self._unexercised(contract)
         return self._held(counts)
 
-    def idle_entries(self, contract: Contract) -> list[Entry]:
-        """After the contract's verdict: the user's entries for it that have excused nothing."""
-        if self._settings.replay or contract.case in self._broken:
-            return []
-        used = self._counts[contract.id].smallest if contract.id in self._counts else {}
-        return [e.entry for e in self._listed if e.entry.contract == contract.id and e not in used]
+    def _play(self, counts: Counts, updating: bool) -> TargetError | None:
+        """Play all that a contract's verdict still needs. An error is given to this one contract alone."""
+        case = counts.contract.case
+        if case in self._broken:
+            return None
+        try:
+            self._run_scenarios(case)
+            self._try_listed_cases(counts)
+        except Exception as error:  # also a bug of ours must not make each other contract look unexercised
+            self._broken[case] = "not judged, because of this variant's error"
+            if not isinstance(error, TargetError):
+                raise
+            return self._crashed(case, error, updating) if isinstance(error, Crash) else error
+        return None
 
-    def problems(self, contract: Contract) -> set[str]:
-        """After the contract's verdict: the text of each violation that nothing excuses."""
-        return self._counts[contract.id].problems
+    def _crashed(self, case: type[Case], crash: Crash, updating: bool) -> TargetError | None:
+        """Count a crash as a violation if it is listed, or about to be. Otherwise it stays an error."""
+        violation = crash.violation
+        for counts in self._counts_of(case):
+            if (name := counts.contract.id) not in _COMPLETES:
+                continue
+            if updating or counts.covering(violation.scenario, violation.check):
+                counts.record(violation.scenario, violation.trace, [violation.check])
+                self._broken[case] = f"not judged, because this variant crashes at once: see {name}"
+                return None
+            listing = f'If the framework is at fault, list {name} with code = "{CRASH}" as a known failure.'
+            return TargetError(crash.cause, f"{crash.fix} {listing}", crash.evidence)
+        return crash
 
-    def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
-        """Replay a violation of an in-process target, and call `stop` at the offending event."""
-        scenario = saved.from_json(to_json(evidence.scenario))
-        self._target.stop_at(self._profile, scenario, evidence.marked - 1, stop)
+    def _counts_of(self, case: type[Case]) -> list[Counts]:
+        return [counts for counts in self._counts.values() if counts.contract.case is case]
 
     def _try_listed_cases(self, counts: Counts) -> None:
         """A failure that another depth or seed has found must not look fixed."""
-        if self._settings.replay or counts.contract.case in self._broken:
+        if self._settings.replay:
             return
         for known in counts.known_failures:
-            if known not in counts.smallest and self._fits(known.scenario, counts.contract.case):
+            if known not in counts.matched and self._fits(known.scenario, counts.contract.case):
                 assert known.scenario is not None
                 counts.add(self.traces.case(counts.contract.case, known.scenario))
 
@@ -133,9 +184,8 @@ class Judge:
         return isinstance(scenario, case.kind) and scenario.skip_reason(self._profile) is None
 
     def _run_scenarios(self, case: type[Case]) -> None:
-        if case in self._played:
+        if case in self._finished:
             return
-        self._played.add(case)
         kind, settings = KINDS[case.kind], self._settings
         if settings.replay is None:
             scenarios = pool(kind, self._profile, settings.depth, settings.seed)
@@ -143,10 +193,19 @@ class Judge:
             scenarios = [settings.replay]
         else:
             return
-        all_counts = [counts for counts in self._counts.values() if counts.contract.case is case]
-        run_scenarios(self.traces, kind, scenarios, all_counts, self._progress)
+
+        def played(done: int, total: int) -> None:
+            self._played[case] = done
+            self._progress(done, total)
+
+        run_scenarios(self.traces, kind, scenarios, self._counts_of(case), played, self._played.get(case, 0))
+        self._finished.add(case)
 
     def _held(self, counts: Counts) -> Result:
+        if any(known.entry.intermittent for known in counts.known_failures):
+            return self._result(
+                counts.contract, "passed", "passes this time; its known failure is intermittent"
+            )
         if (
             counts.known_failures
             and self._settings.replay is None
@@ -176,15 +235,19 @@ class Judge:
     def _violated(self, counts: Counts, known: KnownFailure | None) -> Result:
         contract = counts.contract
         violation, remarks = counts.smallest[known], []
-        if contract.case not in self._broken:
+        if violation.check.code == CRASH:
+            remarks.append("No other contract that needs such a run is judged.")
+        elif contract.case not in self._broken:
             try:
                 violation, recurred = self._confirmed(counts, known, violation)
                 remarks += [] if recurred else ["It did not happen again in a second run of this case."]
+            except ContractError as error:
+                return self._result(contract, "error", f"{self._subject}\n{error}")
             except TargetError as error:
                 if known or contract.level != "MUST":  # a verdict that passes must not hide it
                     return self._result(contract, "error", f"{self._subject}\n{error}")
                 remarks.append(f"While the case was being made smaller: {error.cause}")
-        evidence = self._evidence(contract, violation)
+        evidence = evidence_of(violation, self._replay_command(contract, violation.scenario))
         listing: dict[str, Any] = {}
         if known:
             origin = known.origin
@@ -192,7 +255,7 @@ class Judge:
             remarks.append(f"Known failure{owner}: {known.entry.reason}")
             listing = {"known_by": "bundled" if origin else "user", "reason": known.entry.reason}
         status: Status = "known" if known else "failed" if contract.level == "MUST" else "advice"
-        message = explain(contract, self._subject, evidence, remarks)
+        message = explain(contract, self._subject, evidence, remarks, listed=known is not None)
         return self._result(contract, status, message, evidence=evidence, **listing)
 
     def _confirmed(
@@ -207,33 +270,15 @@ class Judge:
 
         scenario = violation.scenario
         if known is None and self._settings.replay is None:
-            tries = _RUNAWAY_TRIES if len(violation.trace) >= scenario.event_ceiling() else _SHRINK_TRIES
+            tries = self.traces.shrink_tries(scenario)
             scenario = shrink(scenario, self._profile, lambda smaller: attempt(smaller) is not None, tries)
             violation = attempt(scenario) or violation
         again = attempt(scenario, locate=True)
         return again or violation, again is not None
 
-    def _evidence(self, contract: Contract, violation: Violation) -> Evidence:
-        event, scenario = violation.check.event, violation.scenario
-        around = violation.trace[max(0, event.index - _EVENTS_BEFORE) : event.index + 1 + _EVENTS_AFTER]
-        earlier_sites = (e.site for e in reversed(violation.trace[: event.index + 1]) if e.site)
-        return Evidence(
-            case=scenario.describe(),
-            scenario=saved.to_saved(scenario),
-            problem=violation.check.problem or "",
-            code=violation.check.code,
-            data=dict(violation.check.data),
-            timeline=timeline.rows(around),
-            marked=event.index + 1,
-            site=next(earlier_sites, None),
-            replay=replay_command(
-                self._target.name,
-                self._profile.name,
-                contract.id,
-                saved.to_token(scenario),
-                self._settings.replay_options,
-            ),
-        )
+    def _replay_command(self, contract: Contract, scenario: Scenario) -> str:
+        token, options = saved.to_token(scenario), self._settings.replay_options
+        return replay_command(self._target.name, self._profile.name, contract.id, token, options)
 
     @property
     def _subject(self) -> str:

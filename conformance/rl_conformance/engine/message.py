@@ -1,17 +1,48 @@
-"""A violation in about ten lines."""
+"""A violation as evidence, and in about ten lines."""
 
 from collections.abc import Sequence
 
 from rl_conformance.contracts.base import Contract
 from rl_conformance.core.escaping import harmless, one_line
+from rl_conformance.engine.counts import Violation
+from rl_conformance.known_failures.entries import data_as_toml
+from rl_conformance.known_failures.narrowing import as_conditions
 from rl_conformance.results.verdicts import Evidence
+from rl_conformance.scenario import saved
 from rl_conformance.trace import timeline
 
 _EVENTS_SHOWN = 4
+_EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
 
 
-def explain(contract: Contract, subject: str, evidence: Evidence, remarks: Sequence[str]) -> str:
-    """The rule, the smallest case, the events up to the offending one, where to look and how to replay."""
+def evidence_of(violation: Violation, replay: str) -> Evidence:
+    """What reports keep of a violation. `replay` is the command that runs its case alone."""
+    event, scenario = violation.check.event, violation.scenario
+    around = violation.trace[max(0, event.index - _EVENTS_BEFORE) : event.index + 1 + _EVENTS_AFTER]
+    earlier_sites = (e.site for e in reversed(violation.trace[: event.index + 1]) if e.site)
+    return Evidence(
+        case=scenario.describe(),
+        scenario=saved.to_saved(scenario),
+        problem=violation.check.problem or "",
+        code=violation.check.code,
+        data=dict(violation.check.data),
+        timeline=timeline.rows(around),
+        marked=event.index + 1,
+        site=next(earlier_sites, None),
+        replay=replay,
+    )
+
+
+def explain(
+    contract: Contract, subject: str, evidence: Evidence, remarks: Sequence[str], *, listed: bool = False
+) -> str:
+    """The rule, the smallest case, the events up to the offending one, where to look and how to replay.
+
+    A violation that is not `listed` as a known failure also shows the code and data by which it can be.
+    """
+    if evidence.code and not listed:
+        data = data_as_toml(as_conditions(evidence.data))
+        remarks = [*remarks, f"Code:    {evidence.code}{f', with data = {data.as_string()}' if data else ''}"]
     shown = [row for row in evidence.timeline if row.number <= evidence.marked][-_EVENTS_SHOWN:]
     site = f" ({one_line(evidence.site)})" if evidence.site else ""
     return "\n".join(

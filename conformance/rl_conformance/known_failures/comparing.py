@@ -1,6 +1,6 @@
 """Holding a run against the file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.known_failures.capabilities import Capabilities
 from rl_conformance.known_failures.entries import KnownFailure, UserEntry
 from rl_conformance.known_failures.reading import read_blocks
+from rl_conformance.known_failures.spelling import Spellings
 from rl_conformance.known_failures.tables import nearest
 from rl_conformance.results.node_ids import subject
 from rl_conformance.results.verdicts import Result, TargetInfo
@@ -26,15 +27,17 @@ class KnownFile:
     path: Path | None = None
     entries: Sequence[UserEntry] = ()
     capabilities: Sequence[Capabilities] = ()
+    running: Sequence[str] = ()
 
     @classmethod
-    def read(cls, path: Path) -> "KnownFile":
-        """Raises `InputError`."""
+    def read(cls, path: Path, running: Sequence[str] = ()) -> "KnownFile":
+        """`running` are the targets of the run. Raises `InputError`."""
         contents = [block.content for block in read_blocks(path)]
         return cls(
             path,
             [content for content in contents if isinstance(content, UserEntry)],
             [content for content in contents if isinstance(content, Capabilities)],
+            running,
         )
 
     @property
@@ -42,12 +45,28 @@ class KnownFile:
         """The targets that it speaks of."""
         return sorted({entry.target for entry in self.entries} | {row.target for row in self.capabilities})
 
+    @property
+    def spellings(self) -> Spellings:
+        """Tells which of `targets` a target of the run is."""
+        return Spellings(self.targets, self.running, self.path.parent if self.path else Path())
+
+    def warnings(self, targets: Iterable[str]) -> list[str]:
+        """A sentence for each of these targets on which a file was given and says nothing."""
+        others = f", only on {', '.join(self.targets)}" if self.targets else ""
+        return [
+            one_line(f"{self.path} has nothing on {target}{others}.")
+            + " So it excuses no failure there, and guards no capability."
+            for target in targets
+            if self.path and not self.spellings.of(target)
+        ]
+
     def known_failures(self, info: TargetInfo, variant: str) -> list[KnownFailure]:
         """The entries that apply to a variant."""
+        names = self.spellings.of(info.target)
         return [
             KnownFailure(entry, scenario=saved.load(entry.replay) if entry.replay else None)
             for entry in self.entries
-            if entry.target == info.target and entry.applies(variant, info.version)
+            if entry.target in names and entry.applies(variant, info.version)
         ]
 
     def outdated(self, info: TargetInfo, result: Result) -> Result:
@@ -64,14 +83,15 @@ class KnownFile:
         return replace(result, status="error", message=message, evidence=None, known_by=None, reason="")
 
     def losses(self, info: TargetInfo) -> Iterator[Result]:
-        """An error for each variant that the file names and that is gone, or that has lost a capability."""
+        """An error for each variant that the file names and that is gone, or whose profile has changed."""
+        names = self.spellings.of(info.target)
         profiles = {profile.name: profile for profile in info.variants}
-        rows = {row.variant: row for row in self.capabilities if row.target == info.target}
+        rows = {row.variant: row for row in self.capabilities if row.target in names}
         named = [
             variant
             for entry in self.entries
             for variant in entry.variants
-            if entry.target == info.target and entry.applies(variant, info.version)
+            if entry.target in names and entry.applies(variant, info.version)
         ]
         for variant in dict.fromkeys([*rows, *named]):
             if variant not in profiles:
@@ -83,6 +103,11 @@ class KnownFile:
                 error = InputError(
                     f"It has lost {one_line(', '.join(lost))}, which {self.path} lists.",
                     f"declare that in its profile again. If it is gone for good, {_UPDATE}",
+                )
+            elif changed := variant in rows and rows[variant].changed_in(profiles[variant]):
+                error = InputError(
+                    f"Its dialect is not the one that {self.path} lists: {one_line(', '.join(changed))}.",
+                    f"change its profile back. If the new design is meant, {_UPDATE}",
                 )
             else:
                 continue

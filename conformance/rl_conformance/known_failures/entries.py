@@ -1,12 +1,14 @@
 """Known failures: violations that are listed with a reason, and so do not fail a run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import tomlkit
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
+from tomlkit.items import InlineTable
 
 from rl_conformance.contracts.base import Check, same
 from rl_conformance.core.serialization import Record
@@ -36,6 +38,23 @@ class Condition(Record, frozen=True, kw_only=True):
         if self.test == "contains":
             return isinstance(found, str) and str(self.value) in found
         return same(found, self.value)
+
+
+def data_as_toml(conditions: Iterable[Condition]) -> InlineTable:
+    """The conditions as the value of `data` in a file."""
+    tests: dict[str, dict[str, Any]] = {}
+    for condition in conditions:
+        tests.setdefault(condition.key, {})[condition.test] = condition.value
+    return inline(
+        {key: test["equals"] if set(test) == {"equals"} else inline(test) for key, test in tests.items()}
+    )
+
+
+def inline(values: Mapping[str, Any]) -> InlineTable:
+    """A table that TOML writes on one line."""
+    table = tomlkit.inline_table()
+    table.update(values)
+    return table
 
 
 class Entry(Record, frozen=True, kw_only=True):

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rl_conformance.contracts.base import Contract
 from rl_conformance.engine.judge import Judge, NotJudged
-from rl_conformance.known_failures.updating import entry_for
+from rl_conformance.known_failures.entries import KnownFailure, UserEntry
 from rl_conformance.plugin.request import Request
 from rl_conformance.plugin.updating import Revision
 from rl_conformance.results.verdicts import Result, TargetInfo
+from rl_conformance.scenario import saved
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,25 @@ def settle(judge: Judge, contract: Contract, request: Request, info: TargetInfo,
     """Judge one contract for one variant."""
     revision = Revision(target=info.target, variant=variant, contract=contract.id)
     try:
-        result = judge.verdict(contract)
+        result = judge.verdict(contract, updating=request.update)
     except NotJudged as reason:
         return Settled(None, str(reason), revision if request.update else None)
     idle, fails = judge.idle_entries(contract), result.fails(strict=request.strict)
     if not request.update:
         return Settled(request.known_file.outdated(info, result) if idle and not fails else result)
-    new = entry_for(result, judge.problems(contract)) if fails and result.evidence else None
-    if new:
-        result = replace(result, status="known", known_by="user", reason=new.reason)
-    return Settled(result, revision=replace(revision, new=new, idle=tuple(idle)))
+    if fails and result.evidence:
+        new = [_for_the_file(known, result) for known in judge.new_entries(contract, strict=request.strict)]
+        revision = replace(revision, new=tuple(new))
+        result = replace(result, status="known", known_by="user", reason=new[0].reason)
+    return Settled(result, revision=replace(revision, idle=tuple(idle)))
 
 
 def warnings(request: Request, info: TargetInfo) -> list[str]:
     """What the summary and each report should say of the file, for one started target."""
-    file = request.known_file
-    if request.update or not file.targets or info.target in file.targets:
-        return []
-    return [f"{file.path} has nothing on {info.target}, only on {', '.join(file.targets)}."]
+    return [] if request.update else request.known_file.warnings([info.target])
+
+
+def _for_the_file(known: KnownFailure, result: Result) -> UserEntry:
+    assert known.scenario is not None
+    fields = asdict(replace(known.entry, variants=(result.variant,)))
+    return UserEntry(target=result.target, replay=saved.to_token(known.scenario), **fields)

@@ -71,7 +71,7 @@ def read_request(config: pytest.Config) -> Request:
         ),
         launch=_launch(config),
         strict=bool(setting(config, "rl_strict")),
-        known_file=_known_file(config),
+        known_file=_known_file(config, targets),
         update=option.rl_update_known,
         reports=paths,
         node_ids=tuple(filter(None, map(own_node_id, config.args))),
@@ -110,7 +110,7 @@ def _launch(config: pytest.Config) -> Launch:
     )
 
 
-def _known_file(config: pytest.Config) -> KnownFile:
+def _known_file(config: pytest.Config, targets: tuple[str, ...]) -> KnownFile:
     name, update = setting(config, "rl_known"), config.option.rl_update_known
     if update and config.option.rl_replay is not None:
         raise InputError("--rl-update-known needs more than the one case of --rl-replay.", "leave one out.")
@@ -120,7 +120,7 @@ def _known_file(config: pytest.Config) -> KnownFile:
         return KnownFile()
     path = _path(config, "rl_known", name)
     if os.path.exists(path):
-        return KnownFile.read(path)
+        return KnownFile.read(path, targets)
     if not update:
         raise InputError(f"There is no file {path}.", "check the path, or create it with --rl-update-known.")
     return KnownFile(path)
