@@ -10,7 +10,6 @@ import pytest
 from rl_conformance import reports
 from rl_conformance.contracts import POSITIONS
 from rl_conformance.core.errors import InputError
-from rl_conformance.core.escaping import one_line
 from rl_conformance.core.serialization import from_plain, to_plain
 from rl_conformance.plugin.items import VerdictItem
 from rl_conformance.plugin.request import Request
@@ -97,11 +96,7 @@ class Outcome:
     def _settle_known(self, path: Path, session: pytest.Session) -> list[str]:
         """Update the file if that was asked for; else point out a target that is spelled otherwise there."""
         if not self._request.update:
-            listed = self._request.known_file.targets
-            absent = [target for target in self._targets if listed and target not in listed]
-            return [
-                one_line(f"{path} has nothing on {target}, only on {', '.join(listed)}.") for target in absent
-            ]
+            return self._request.known_file.warnings(self._targets)
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             return [f"{path} is unchanged, because the run was cut short or checked nothing."]
         report = self._report()
