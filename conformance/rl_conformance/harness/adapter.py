@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.callback_kit import CallbackKit, Setting
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
@@ -139,6 +140,10 @@ class Adapter:
     def benchmark(self) -> Benchmark | None:
         """What `--rl-bench` times. With None, the variant has no benchmarks."""
         return None
+
+    def callback_kit(self, setting: Setting) -> CallbackKit:
+        """What `check_callback` knows of the framework. Without more, it leaves some checks out."""
+        return CallbackKit(self, setting)
 
     def _unwritten(self, method: str) -> TargetError:
         return TargetError(

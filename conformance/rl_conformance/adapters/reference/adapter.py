@@ -14,9 +14,11 @@ from msgspec.structs import replace
 import rl_reference
 from rl_conformance.adapters.constructors import construct
 from rl_conformance.adapters.reference.benchmark import ReferenceBenchmark
+from rl_conformance.adapters.reference.callback_kit import ReferenceKit
 from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
+from rl_conformance.harness.callback_kit import CallbackKit, Setting
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile, Value
@@ -263,6 +265,9 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
 
     def benchmark(self) -> Benchmark:
         return ReferenceBenchmark(self)
+
+    def callback_kit(self, setting: Setting) -> CallbackKit:
+        return ReferenceKit(self, setting)
 
 
 def adapt(cls: type) -> Adapter | None:

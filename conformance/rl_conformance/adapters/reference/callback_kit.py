@@ -1,0 +1,58 @@
+"""What `check_callback` needs to know of the reference trainer."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rl_conformance.harness.callback_kit import CallbackKit, Damage, Setting
+
+if TYPE_CHECKING:
+    from rl_conformance.adapters.reference.adapter import ReferenceAdapter
+
+
+class ReferenceKit(CallbackKit):
+    """Passes arguments to the trainer, and reads its state."""
+
+    settings = CallbackKit.settings | {"arguments"}
+    clues: ClassVar[Mapping[str, str]] = {"continuous": r"std|action"}
+    loop_hooks = (
+        *("on_rollout_start", "on_episode_start", "on_step", "on_episode_end", "on_rollout_end"),
+        *("on_train_step", "on_train_end", "on_iteration_end"),
+    )
+
+    def __init__(self, adapter: ReferenceAdapter, setting: Setting) -> None:
+        fitted: Any = adapter
+        if setting.arguments:
+            fitted = copy.copy(adapter)
+            fitted._made, fitted._logbooks = [], []
+            fitted.settings = lambda rig: {**adapter.settings(rig), **setting.arguments}
+        super().__init__(fitted, setting)
+
+    def close(self, trainer: Any) -> None:
+        trainer.env.close()
+
+    def acted_on(self, callback: Any) -> Any:
+        return callback.locals["observations"]
+
+    def timesteps(self, callback: Any) -> int:
+        return int(callback.num_timesteps)
+
+    def damage(self, trainer: Any) -> list[Damage]:
+        weights = (weight for policy in trainer.policies.values() for weight in policy.parameters())
+        if all(weight.isfinite().all() for weight in weights):
+            return []
+        return [Damage("After training, some of the policy's weights are NaN or infinite.")]
+
+    def snapshot(self, callback: Any) -> Any:
+        trainer = callback.trainer
+        return trainer.last_step, trainer.batch, trainer.rollout_steps
+
+    def restore(self, callback: Any, snapshot: Any) -> None:
+        trainer = callback.trainer
+        trainer.last_step, trainer.batch, trainer.rollout_steps = snapshot
+
+    def advance(self, callback: Any, steps: int) -> None:
+        callback.trainer.num_timesteps += steps * callback.env.num_envs
+        callback.n_calls += steps

@@ -1,0 +1,158 @@
+"""What `check_callback` needs to know of Stable-Baselines3."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stable_baselines3.common import logger as native
+from stable_baselines3.common.monitor import LoadMonitorResultsError, Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+
+from rl_conformance.adapters.sb3.callback import ProbeCallback
+from rl_conformance.core.errors import InputError
+from rl_conformance.harness.callback_kit import CallbackKit, Damage, Setting
+from rl_conformance.profile import Hook
+
+if TYPE_CHECKING:
+    from rl_conformance.adapters.sb3.adapter import SB3Adapter
+
+
+class _Output(native.KVWriter):
+    """Stands where a user's log file would."""
+
+    def __init__(self) -> None:
+        self.keys: set[str] = set()
+        self.closed = self.written_after_close = False
+
+    def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
+        self.keys.update(key_values)
+        self.written_after_close |= self.closed
+
+    def close(self) -> None:
+        self.closed = True
+
+
+class _BufferBlindProbe(ProbeCallback):
+    def _on_rollout_end(self) -> None:
+        self._hear(Hook.ROLLOUT_END)
+
+
+class SB3Kit(CallbackKit):
+    """Builds the setting around an `SB3Adapter`, and reads a model's state."""
+
+    settings = frozenset(Setting.__dataclass_fields__)
+    clues: ClassVar[Mapping[str, str]] = {
+        "tensorboard": r"tensorboard|output_formats|writer",
+        "normalize": r"normaliz|_rms|get_original_",
+        "dict_observations": r"obs",
+        "continuous": r"std|action|actor",
+    }
+    own_info = frozenset({"episode", "terminal_observation", "TimeLimit.truncated"})
+    loop_hooks = ("on_rollout_start", "on_step", "on_rollout_end")
+
+    def __init__(self, adapter: SB3Adapter, setting: Setting) -> None:
+        fitted: Any = copy.copy(adapter)
+        fitted.vec_env = partial(self._vec_env, adapter.vec_env)
+        fitted.arguments = partial(self._arguments, adapter.arguments)
+        fitted._made = []
+        if setting.hides_stamps:
+            fitted.wrap = self._blind_probe
+        super().__init__(fitted, setting)
+        self._has_dicts = False
+        self._watched: dict[int, tuple[native.Logger, _Output]] = {}
+
+    def _vec_env(self, plain: Callable[[Any], VecEnv], makers: list[Callable[[], Any]]) -> VecEnv:
+        env = plain(makers)
+        self._has_dicts = isinstance(env.observation_space, Mapping)
+        if self.setting.normalize and not isinstance(env, VecNormalize):
+            return VecNormalize(env)
+        return env
+
+    def _arguments(self, plain: Callable[[Any], dict[str, Any]], scenario: Any) -> dict[str, Any]:
+        arguments = plain(scenario)
+        if self._has_dicts and isinstance(arguments.get("policy"), str):
+            arguments["policy"] = arguments["policy"].replace("Mlp", "MultiInput")
+        return {**arguments, **copy.deepcopy(dict(self.setting.arguments))}
+
+    def _blind_probe(self, probe: Any) -> ProbeCallback:
+        callback = _BufferBlindProbe(probe)
+        self.adapter._made.append(callback)  # type: ignore[attr-defined]
+        return callback
+
+    def usual_env(self, env: Any, index: int | None) -> Any:
+        # It puts a Monitor around each plain env, so callbacks rightly count on `info["episode"]`.
+        path = None
+        if self.setting.monitor_dir is not None and index is not None:
+            path = os.path.join(os.path.abspath(self.setting.monitor_dir), f"{index}.{Monitor.EXT}")
+        return Monitor(env, path, info_keywords=tuple(self.setting.info))
+
+    def evaluation_env(self, env: Any) -> Any:
+        if self.setting.normalize:
+            return VecNormalize(DummyVecEnv([lambda: env]), training=False, norm_reward=False)
+        return env
+
+    def equip(self, trainer: Any, folder: str) -> None:
+        if not self.setting.tensorboard:
+            return
+        if getattr(native, "SummaryWriter", None) is None:
+            raise InputError("`tensorboard=True` needs TensorBoard.", "pip install tensorboard.")
+        trainer.tensorboard_log = folder
+        trainer.logger.output_formats.insert(0, native.TensorBoardOutputFormat(trainer.logger.dir))
+
+    def watch(self, trainer: Any) -> None:
+        # The adapter's own output cannot be pickled, which a user's could.
+        formats = trainer.logger.output_formats
+        formats[:] = [*(f for f in formats if isinstance(f, native.TensorBoardOutputFormat)), _Output()]
+        self._watched[id(trainer)] = trainer.logger, formats[-1]
+
+    def close(self, trainer: Any) -> None:
+        logger, _ = self._watched.pop(id(trainer), (trainer.logger, None))
+        for part in (trainer.env, logger, trainer.logger):
+            if part is not None:
+                part.close()
+
+    def advice(self, error: BaseException) -> str | None:
+        if isinstance(error, LoadMonitorResultsError) and self.setting.monitor_dir is None:
+            return "It reads the files of a Monitor. Pass their folder as monitor_dir=..."
+        return None
+
+    def acted_on(self, callback: Any) -> Any:
+        return callback.model._last_obs
+
+    def timesteps(self, callback: Any) -> int:
+        return int(callback.model.num_timesteps)
+
+    def logged(self, trainer: Any) -> set[str]:
+        return self._watched[id(trainer)][1].keys
+
+    def damage(self, trainer: Any) -> list[Damage]:
+        logger, output = self._watched[id(trainer)]
+        found = []
+        if output.written_after_close:
+            found.append(Damage("It closed the model's logger, to which the model went on writing."))
+        elif output.closed:
+            found.append(Damage("It closed the model's logger, which a later run may need.", certain=False))
+        if trainer.logger is not logger:
+            found.append(Damage("It replaced the model's logger, and so the user's outputs.", certain=False))
+        if not all(weight.isfinite().all() for weight in trainer.policy.parameters()):
+            found.append(Damage("After training, some of the policy's weights are NaN or infinite."))
+        if self.setting.normalize and not trainer.get_vec_normalize_env().training:
+            problem = "It left `training` off in the training env's VecNormalize, so the statistics froze."
+            found.append(Damage(problem, certain=False))
+        return found
+
+    def snapshot(self, callback: Any) -> Any:
+        return dict(callback.locals)
+
+    def restore(self, callback: Any, snapshot: Any) -> None:
+        callback.update_locals(snapshot)
+
+    def advance(self, callback: Any, steps: int) -> None:
+        model = callback.model
+        model.num_timesteps += steps * model.n_envs
+        model._current_progress_remaining = 1 - model.num_timesteps / model._total_timesteps
+        callback.n_calls += steps - 1  # `on_step` counts its own call
