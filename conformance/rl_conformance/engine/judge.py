@@ -101,7 +101,7 @@ class Judge:
             return []
         if (counts := self._counts.get(contract.id)) is None:
             return [known.entry for known in self._listed if known.entry.contract == contract.id]
-        if contract.case in self._broken:
+        if contract.case in self._broken or not counts.exercised:
             return []
         unmatched = (known for known in counts.known_failures if known not in counts.matched)
         return [known.entry for known in unmatched if not (known.origin or known.entry.intermittent)]
