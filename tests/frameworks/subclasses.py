@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3 import PPO, SAC
+from stable_baselines3 import A2C, DQN, PPO, SAC, HerReplayBuffer
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 
 class Base(OnPolicyAlgorithm):
@@ -45,3 +46,39 @@ class WarmsUpLogsAndCleansUp(PPO):
             if "total_timesteps" in callback.locals:
                 callback.on_training_end()
             raise
+
+
+class SeesPicturesAndPullsLevers(A2C):
+    """Three needs at once."""
+
+    def __init__(self, policy, env, **kwargs):
+        assert isinstance(env.action_space, spaces.MultiDiscrete)
+        super().__init__("CnnPolicy", env, **kwargs)
+
+    def _update_info_buffer(self, infos, dones=None):
+        self.danger = [info["danger"] for info in infos]
+
+
+class ReplaysInHindsight(DQN):
+    def __init__(self, policy, env, **kwargs):
+        super().__init__(policy, env, replay_buffer_class=HerReplayBuffer, **kwargs)
+
+
+class StacksFrames(DQN):
+    """It also fixes a short rollout, which is played as it is."""
+
+    def __init__(self, policy, env, train_freq=None, **kwargs):
+        super().__init__(policy, VecFrameStack(env, 3), train_freq=3, **kwargs)
+
+    def train(self, *args, **kwargs):
+        assert self.train_freq.frequency == 3
+        super().train(*args, **kwargs)
+
+
+class KeepsATable(A2C):
+    def __init__(self, *args, **kwargs):
+        self.visits = np.zeros(2)
+        super().__init__(*args, **kwargs)
+
+    def train(self):
+        self.visits += 1

@@ -1,11 +1,9 @@
 """The real Stable-Baselines3 and sb3-contrib, as they are, through the command that users type."""
 
 import json
-import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
@@ -94,16 +92,6 @@ def test_discovery_judges_a_package_of_subclasses(tmp_path):
     }
     inherited = next(r for r in report["results"] if (r["variant"], r["status"]) == ("Harmless", "known"))
     assert "Known failure of stable_baselines3" in inherited["message"]
-
-
-def test_harmless_subclasses_need_no_adapter_and_raise_no_alarm(tmp_path):
-    shutil.copy(Path(__file__).with_name("subclasses.py"), tmp_path)
-    done, report = run_suite(tmp_path, "--rl-conformance=subclasses", "--rl-depth=quick")
-    assert done.returncode == 0, done.stdout
-    assert len(report["targets"][0]["variants"]) == 4
-    passed = {(r["variant"], r["contract"]) for r in report["results"] if r["status"] == "passed"}
-    assert ("FixesItsArguments", "state.weights-resume") in passed
-    assert ("WarmsUpLogsAndCleansUp", "abort.cleanup-after-exception") in passed
 
 
 def test_a_stop_that_crashes_the_update_fails_abort_stops_and_a_bonus_can_be_declared(tmp_path):

@@ -1,39 +1,77 @@
-"""Calling the constructor of a user's subclass, which may fix or lack some of its base's arguments."""
+"""Calling the constructor of a user's subclass, which may fix, lack or add to its base's arguments."""
 
+import copy
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+from rl_conformance.core.errors import TargetError
+
 _REFUSAL = re.compile(r"(?:multiple values for (?:keyword )?|unexpected keyword )argument '(\w+)'")
+_MISSING = re.compile(r"missing \d+ required (?:positional|keyword-only) arguments?: (.*)")
 
 
-def construct(
-    cls: Callable[..., T], arguments: Mapping[str, Any], optional: Collection[str]
-) -> tuple[T, set[str]]:
-    """An instance, and those of the optional arguments that the class has refused."""
-    refused: set[str] = set()
-    while True:
-        try:
-            return cls(**{name: value for name, value in arguments.items() if name not in refused}), refused
-        except TypeError as error:
-            named = _REFUSAL.search(str(error))
-            if not named or named[1] in refused or named[1] not in optional:
-                raise
-            refused.add(named[1])
+def fresh(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy for one build, since a constructor may take from its arguments, or train them."""
+    return {name: _copy(value) for name, value in arguments.items()}
 
 
-def parameters(cls: type, method: str = "__init__") -> set[str]:
-    """The names that a method takes, itself or by passing `**kwargs` on to its base."""
-    names: set[str] = set()
+def _copy(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, RuntimeError):  # an open file, a lock, a tensor in a graph
+        return fresh(value) if isinstance(value, dict) else value
+
+
+def refused_argument(error: BaseException | None) -> str | None:
+    """The argument that a call was given and does not take, if that is what the error says."""
+    named = _REFUSAL.search(str(error)) if isinstance(error, TypeError) else None
+    return named[1] if named else None
+
+
+def missing_arguments(error: BaseException | None) -> list[str]:
+    """The arguments that a call lacked, if that is what the error says."""
+    named = _MISSING.search(str(error)) if isinstance(error, TypeError) else None
+    return re.findall(r"'(\w+)'", named[1]) if named else []
+
+
+def unbuildable(
+    adapter: object, cls: type, error: Exception, given: Collection[str], otherwise: str, keyword: str = ""
+) -> TargetError:
+    """The error for a class that cannot be built. It has the line to write.
+
+    Args:
+        adapter: The one that tried.
+        cls: The user's class.
+        error: What its constructor raised.
+        given: The arguments that the user has passed already.
+        otherwise: The arguments to propose if the error names none.
+        keyword: What stands before the class in the adapter's call.
+    """
+    kind = next(each for each in type(adapter).__mro__ if each.__module__.startswith("rl_conformance."))
+    missing = [f"{name}=..." for name in missing_arguments(error)] or [otherwise]
+    arguments = ", ".join([keyword + cls.__name__, *(f"{name}=..." for name in given), *missing])
+    return TargetError(
+        f"{cls.__name__} cannot be built: {type(error).__name__}: {str(error)[:300].rstrip('.')}.",
+        f"write `adapters = [{kind.__name__}({arguments})]` in a file, after `from "
+        f"{kind.__module__.rpartition('.')[0]} import {kind.__name__}`, and judge that file "
+        "(docs/subclasses.md).",
+    )
+
+
+def parameters(cls: type, method: str = "__init__") -> dict[str, Any]:
+    """What a method takes, itself or by passing `**kwargs` on to its base, with each default or None."""
+    defaults: dict[str, Any] = {}
     for base in cls.__mro__:
         if method in vars(base):
-            taken = inspect.signature(vars(base)[method]).parameters.values()
-            names |= {parameter.name for parameter in taken}
+            taken = inspect.signature(getattr(base, method)).parameters.values()
+            defaults = {
+                each.name: None if each.default is each.empty else each.default for each in taken
+            } | defaults
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken):
                 break
-    return names
+    return defaults
 
 
 def is_unwritten(method: Callable[..., Any]) -> bool:

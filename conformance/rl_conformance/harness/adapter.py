@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rl_conformance.harness.drivers.metrics import EventsRig, StreamEvent
     from rl_conformance.harness.probe import Probe
     from rl_conformance.harness.rig import Rig
+    from rl_conformance.protocol.messages import LeftOut
 
 
 class LearnerState(NamedTuple):
@@ -43,12 +44,14 @@ class Adapter:
             `discount`, each a number between 0 and 1.
         learner_config: The other settings that a learner is built with.
         learner_agents: What an agent filter calls the two agents of a batch.
+        left_out: The parts of the variant that cannot be judged, each with the reason.
     """
 
     profile: Profile
     learner_keys: Mapping[str, str] = MappingProxyType({"rate": "learning_rate", "discount": "gamma"})
     learner_config: Mapping[str, Any] = MappingProxyType({})
     learner_agents: Sequence[Any] = (0, 1)
+    left_out: Sequence[LeftOut] = ()
 
     def wrap(self, probe: Probe) -> Any:
         """A native callback that calls `probe.hear` from each of its hooks."""

@@ -41,7 +41,7 @@ def find(target: str, folders: Sequence[str]) -> tuple[Hello, dict[str, Adapter]
             variants=profiles,
             found=found,
             paths=importing.paths_of(search.judged, os.path.abspath(next(iter(folders), ""))),
-            left_out=tuple(search.left_out),
+            left_out=(*search.left_out, *(each for adapter in adapters for each in adapter.left_out)),
         )
     except SuiteError:
         raise

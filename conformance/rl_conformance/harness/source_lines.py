@@ -76,17 +76,18 @@ def _is_library(frame: FrameType) -> bool:
 def _runs(frame: FrameType, owners: Iterable[object]) -> bool:
     """Whether the frame runs one of these functions, or a method of one of these objects."""
     kinds: list[Any] = [owner.__code__ if inspect.isfunction(owner) else type(owner) for owner in owners]
-    return any(frame.f_code in _code_in(kind) for kind in kinds)
+    return any(frame.f_code in code_in(kind) for kind in kinds)
 
 
 @lru_cache(maxsize=1024)
-def _code_in(holder: type | CodeType) -> frozenset[CodeType]:
+def code_in(holder: type | CodeType) -> frozenset[CodeType]:
+    """The code of a class's methods, or of a function, with all that is nested in it."""
     if isinstance(holder, CodeType):
         inner = (constant for constant in holder.co_consts if isinstance(constant, CodeType))
-        return frozenset({holder}).union(*map(_code_in, inner))
+        return frozenset({holder}).union(*map(code_in, inner))
     members = (member for base in holder.__mro__ for member in vars(base).values())
     methods = (inspect.unwrap(member) for member in members if inspect.isfunction(member))
-    return frozenset().union(*(_code_in(m.__code__) for m in methods if inspect.isfunction(m)))
+    return frozenset().union(*(code_in(m.__code__) for m in methods if inspect.isfunction(m)))
 
 
 def _frames_in_play() -> list[FrameType]:

@@ -1,33 +1,44 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
-from msgspec.structs import replace
+from gymnasium import Space
+from gymnasium.spaces import Box
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.utils import set_random_seed
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
-from rl_conformance.adapters.constructors import is_unwritten, parameters
+from rl_conformance.adapters.constructors import fresh, is_unwritten, parameters, unbuildable
+from rl_conformance.adapters.sb3 import schedule
+from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
+from rl_conformance.adapters.sb3.needs import Needs, Scope
 from rl_conformance.adapters.sb3.repro.checks import CHECKS
 from rl_conformance.adapters.sb3.repro.script import program
-from rl_conformance.adapters.sb3.trial import Needs, try_out
-from rl_conformance.core.errors import TargetError
+from rl_conformance.adapters.sb3.search import search, usual_policy
+from rl_conformance.adapters.sb3.trial import PACKAGES, Trial, plain_scenario
+from rl_conformance.core.errors import InputError, TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
-from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
+from rl_conformance.harness.spaces import Spaces
+from rl_conformance.harness.trial import Attempt, attempt
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile, Value
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
 
@@ -47,11 +58,12 @@ FEATURES = frozenset(
     | {Feature.CHECKPOINTS, Feature.LOAD, Feature.OPTIMIZER_STATE}
     | {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
 )
-_TRANSFORMED = {
+_TRANSFORMED: Mapping[str, tuple[Value, ...]] = {
     "observations": ("observations", "final_observations", "batch", "memory"),
     "rewards": ("rewards",),
 }
-_SCHEDULE = {"n_steps", "train_freq", "gradient_steps", "learning_starts", "batch_size", "seed"}
+_USUAL_CURES = "policy=..., observation_space=..., action_space=..."
+_LONG_RUN = 1024  # more transitions than a scenario has
 
 
 class _ScoreWriter(KVWriter):
@@ -74,13 +86,22 @@ class SB3Adapter(Adapter):
     A scenario's `options` are, for the off-policy algorithms, one update for each transition, action noise,
     and the stock callbacks for logging and for a progress bar.
 
+    A subclass is tried out first, to find what it needs. Each argument here settles one of those needs.
+
     Args:
         algorithm: The class.
-        continuous: Whether to give it continuous actions. By default, a trial shows what it takes.
+        continuous: Whether its one action is continuous or discrete.
         transforms: Which of "observations" and "rewards" it changes before callbacks see them. Those are not
-            judged. A `VecNormalize` is noticed without this.
+            judged.
         min_rollout: The fewest vector steps in a rollout that it can train on, up to 16.
-        **arguments: More arguments for its constructor. They replace ours of the same name.
+        observation_space: A Gymnasium space, or "box", "dict", "goal", "image" or "discrete".
+        action_space: A Gymnasium space, or "discrete", "box", "wide_box", "multi_discrete", "multi_binary",
+            "dict" or "tuple".
+        info: Entries that each `info` of the envs must have.
+        max_envs: The most envs that it takes.
+        weights: A function from a model to the arrays or tensors that it learns.
+        **arguments: More arguments for its constructor. They replace ours of the same name, and each model
+            gets a copy of them.
     """
 
     evaluation_class: type[native.EvalCallback] = native.EvalCallback
@@ -92,33 +113,74 @@ class SB3Adapter(Adapter):
         continuous: bool | None = None,
         transforms: Collection[str] = (),
         min_rollout: int = 1,
+        observation_space: Space[Any] | str | None = None,
+        action_space: Space[Any] | str | None = None,
+        info: Mapping[str, Any] | None = None,
+        max_envs: int | None = None,
+        weights: Callable[[Any], Iterable[Any]] | None = None,
         **arguments: Any,
     ) -> None:
         if unknown := set(transforms) - _TRANSFORMED.keys():
             raise TargetError(
                 f"`transforms` holds {unknown}.", f"give a list of {' or '.join(_TRANSFORMED)}."
             )
-        self.algorithm = algorithm
-        self._arguments = arguments
+        self.algorithm, self._taken = algorithm, parameters(algorithm)
+        named: dict[str, Any] = {"observation_space": observation_space, "action_space": action_space}
+        named |= {"info": info, "max_envs": max_envs, "weights": weights}
+        named = {name: value for name, value in named.items() if value is not None}
+        # A constructor with a parameter of one of these names has the first claim to it.
+        self._arguments = arguments | {name: named.pop(name) for name in named.keys() & self._taken}
+        self._weights = named.get("weights")
         self._made: list[ProbeCallback] = []
-        self._off_policy = issubclass(algorithm, OffPolicyAlgorithm)
-        self._is_stock = algorithm.__module__.startswith(("stable_baselines3.", "sb3_contrib."))
-        usual = self._off_policy and not any(base.__name__ in ("DQN", "QRDQN") for base in algorithm.__mro__)
-        kinds = (usual, not usual) if continuous is None else (continuous,)
-        self._needs = Needs(kinds[0])
-        if not self._is_stock:
-            self._needs = try_out(
-                algorithm, self.vec_env, self._ours(LoopScenario(rollout=16)), arguments, kinds
+        self._replaced: dict[str, int] = {}
+        self._unbuildable = False
+        self._is_stock = algorithm.__module__.partition(".")[0] in PACKAGES
+        self._off_policy = issubclass(algorithm, OffPolicyAlgorithm) or (
+            not issubclass(algorithm, OnPolicyAlgorithm) and "learning_starts" in self._taken
+        )
+        hidden = {(hook, value) for hook in Hook for name in transforms for value in _TRANSFORMED[name]}
+        self._scope = Scope(values=hidden, max_envs=named.get("max_envs"))
+        if continuous is not None:
+            named.setdefault("action_space", "box" if continuous else "discrete")
+        given = {"observations": named.get("observation_space"), "actions": named.get("action_space")}
+        given = {name: space for name, space in given.items() if space is not None}
+        discrete = not self._off_policy or any("DQN" in base.__name__ for base in algorithm.__mro__)
+        own_defaults = frozenset(name for name in ("policy", "policy_kwargs") if self._taken.get(name))
+        self._settle(
+            Needs(
+                **{"actions": "discrete" if discrete else "box", **given},
+                info=named.get("info", {}),
+                min_rollout=min_rollout,
+                dropped=frozenset() if self._is_stock else own_defaults,
             )
-        self.continuous = self._needs.continuous
-        profile = self._describe()
-        hidden = {value for name in (*transforms, *self._needs.normalizes) for value in _TRANSFORMED[name]}
-        features = profile.features
-        if "reset_num_timesteps" not in parameters(algorithm, "learn"):
-            features -= {Feature.CONTINUE, Feature.LOAD, Feature.OPTIMIZER_STATE}
-        hooks = {hook: values - hidden for hook, values in profile.hooks.items()}
-        limits = replace(profile.limits, min_rollout=max(min_rollout, profile.limits.min_rollout))
-        self.profile = replace(profile, hooks=hooks, features=features, limits=limits)
+        )
+        if not self._is_stock or self._arguments or not self.spaces.is_plain:
+            self._try_out(given)
+
+    @property
+    def spaces(self) -> Spaces:
+        """The form of its envs."""
+        return self._needs.spaces
+
+    def _settle(self, needs: Needs) -> None:
+        self._needs, self.continuous = needs, needs.spaces.continuous
+        self.profile = self._scope.narrow(self._describe(), needs)
+
+    def _try_out(self, fixed: Collection[str]) -> None:
+        def play(needs: Needs) -> Attempt:
+            self._settle(needs)
+            self._replaced.clear()
+            return attempt(self, plain_scenario(self.profile.limits.min_rollout, needs.min_warmup))
+
+        parts.reuse_compiled_code()
+        needs, first = search(self.algorithm, self._needs, fixed, play)
+        self._settle(needs)
+        self._unbuildable = not first.trainers
+        if first.worked:
+            trial = Trial(self, self._scope, first, self._replaced)
+            trial.run()
+            self._settle(needs)
+            self.left_out = trial.left_out
 
     def _describe(self) -> Profile:
         base = next(cls for cls in self.algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
@@ -142,29 +204,31 @@ class SB3Adapter(Adapter):
             "device": "cpu",
         }
         if self._off_policy:
-            schedule = {"train_freq": scenario.rollout, "gradient_steps": scenario.updates}
-            if scenario.options:  # one update for each transition
-                schedule["gradient_steps"] = -1
-            return (
-                common | schedule | {"learning_starts": scenario.warmup, "batch_size": 4, "buffer_size": 1024}
-            )
+            return common | {
+                "train_freq": (1, "episode") if self._needs.by_episode else scenario.rollout,
+                # With options, one update for each transition.
+                "gradient_steps": -1 if scenario.options else scenario.updates,
+                "learning_starts": max(scenario.warmup, self._needs.min_warmup),
+                "batch_size": 4,
+                "buffer_size": _LONG_RUN,
+            }
         batch = scenario.envs * scenario.rollout
         return common | {"n_steps": scenario.rollout, "n_epochs": scenario.updates, "batch_size": batch}
 
     def arguments(self, scenario: LoopScenario) -> dict[str, Any]:
         """What the constructor is given, besides the env."""
-        return self._ours(scenario) | self._arguments
-
-    def _ours(self, scenario: LoopScenario) -> dict[str, Any]:
-        taken = parameters(self.algorithm) - self._needs.refused
-        return {name: value for name, value in self.settings(scenario).items() if name in taken}
+        ours = self.settings(scenario)
+        if isinstance(usual := ours.get("policy"), str):
+            ours["policy"] = self._needs.policy or usual_policy(self.algorithm, usual, self.spaces)
+        taken = self._taken.keys() - self._needs.dropped
+        return {name: value for name, value in ours.items() if name in taken} | fresh(self._arguments)
 
     def vec_env(self, makers: list[Callable[[], Any]]) -> VecEnv:
         """The vector env for training or evaluation. Override it to add the wrappers that a class needs."""
         return DummyVecEnv(makers)
 
     def wrap(self, probe: Probe) -> ProbeCallback:
-        self._made.append(callback := ProbeCallback(probe))
+        self._made.append(callback := ProbeCallback(probe, self.spaces))
         return callback
 
     def wrap_list(self, children: list[Any]) -> native.CallbackList:
@@ -175,8 +239,10 @@ class SB3Adapter(Adapter):
 
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
         children = {"callback_on_new_best": on_best, "callback_after_eval": after}
-        env = self.vec_env([rig.evaluation_env(continuous=self.continuous).copy])
-        if self._needs.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
+        env = self.vec_env([partial(self._in_form, rig.evaluation_env(continuous=self.continuous).copy)])
+        if self._scope.frames > 1 and env.observation_space == self.spaces.observations:
+            env = VecFrameStack(env, self._scope.frames)
+        if self._scope.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
             env = VecNormalize(env, training=False, norm_reward=False)
         return self.evaluation_class(
             env,
@@ -199,30 +265,42 @@ class SB3Adapter(Adapter):
         return native.CheckpointCallback(node.period, str(rig.folder))
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
-        env = self.vec_env(rig.env_makers(continuous=self.continuous))
-        given = self.arguments(rig.scenario)
-        model = self.algorithm(**{"env": env, **given})
-        # A subclass may fix its schedule. Change that as `load` would: set it, and set the model up anew.
-        wanted = {} if self._is_stock else self.settings(rig.scenario)
-        if fixed := {n: v for n, v in wanted.items() if n in _SCHEDULE - given.keys() and hasattr(model, n)}:
-            vars(model).update(fixed)
-            model._setup_model()
+        model = self._construct(rig)
         if rig.scenario.options and self._off_policy:
             callbacks += _stock_listeners(rig.scenario)
-            if self.continuous:
-                model.action_noise = NormalActionNoise(np.zeros(1), np.full(1, 0.1))
+            if isinstance(actions := self.spaces.actions, Box):
+                model.action_noise = NormalActionNoise(np.zeros(actions.shape), np.full(actions.shape, 0.1))
         return self._watched(rig, model)
 
+    def _construct(self, rig: Rig) -> Any:
+        given = {"env": self._training_env(rig), **self.arguments(rig.scenario)}
+        if self._is_stock and not self._unbuildable:
+            return self.algorithm(**given)
+        if "seed" not in given:
+            set_random_seed(rig.scenario.seed)
+            given["env"].action_space.seed(rig.scenario.seed)
+        wanted = {} if self._needs.keeps_schedule else self.settings(rig.scenario)
+        try:
+            model, replaced = schedule.construct(
+                self.algorithm, given, {name: wanted[name] for name in wanted.keys() - self._arguments}
+            )
+        except Exception as error:
+            if not self._unbuildable:
+                raise
+            raise unbuildable(self, self.algorithm, error, self._arguments, _USUAL_CURES) from None
+        self._replaced |= replaced
+        return model
+
+    def _training_env(self, rig: Rig) -> Any:
+        makers = [partial(self._in_form, make) for make in rig.env_makers(continuous=self.continuous)]
+        return makers[0]() if self._needs.plain_env else self.vec_env([*makers])
+
+    def _in_form(self, make: Callable[[], Any]) -> Any:
+        env = self.spaces.wrap(make())
+        return Monitor(env) if self._needs.monitored else env
+
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
-        env = self.vec_env(rig.env_makers(continuous=self.continuous))
-        algorithm = self.algorithm
-        if not self._needs.reloads:
-
-            def construct(model: BaseAlgorithm, env: VecEnv, **_: Any) -> None:
-                self.algorithm.__init__(model, **{"env": env, **self.arguments(rig.scenario)})
-
-            algorithm = type(algorithm.__name__, (algorithm,), {"__init__": construct})
-        return self._watched(rig, algorithm.load(path, env, device="cpu"))
+        return self._watched(rig, self.algorithm.load(path, self._training_env(rig), device="cpu"))
 
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
         given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)
@@ -234,6 +312,11 @@ class SB3Adapter(Adapter):
 
     def script(self, scenario: LoopScenario, contract: str | None) -> str | None:
         """A program for a bug report, or None if none can check the contract. See `rl-conformance script`."""
+        if not self.spaces.is_plain:
+            raise InputError(
+                f"{self.profile.name} needs other spaces than a script's env has, so it gets no script.",
+                "put the failure's ten lines, with their Replay line, in the bug report.",
+            )
         return program(self, scenario, contract) if contract is None or contract in CHECKS else None
 
     def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
@@ -243,16 +326,29 @@ class SB3Adapter(Adapter):
         # Without a logger of its own, each run leaves a folder behind.
         (logs := rig.folder / "logs").mkdir(exist_ok=True)
         model.set_logger(Logger(str(logs), [_ScoreWriter(rig)]))
-        # Target networks follow the others on a clock of their own, during collection too.
-        weights = [weight for name, weight in model.policy.named_parameters() if "target" not in name]
-        rig.watch_weights(lambda: weights)
-        if rig.scenario.evaluation and Feature.POLICY_MODE in self.profile.features:
-            # The off-policy algorithms set the mode of the network that acts, not that of the whole policy.
-            acting = _part(model.policy, "actor", "q_net", "quantile_net")
+        features = self.profile.features
+        if Feature.WEIGHTS in features:
+            rig.watch_weights(self._weights_of(model))
+        if (
+            rig.scenario.evaluation
+            and Feature.POLICY_MODE in features
+            and (acting := parts.acting_network(model)) is not None
+        ):
             rig.watch_mode(lambda: acting.training)
-        if rig.scenario.checkpoint and Feature.OPTIMIZER_STATE in self.profile.features:
-            rig.watch_optimizer(_part(model.policy, "critic" if self._off_policy else "").optimizer)
+        if (
+            rig.scenario.checkpoint
+            and Feature.OPTIMIZER_STATE in features
+            and (optimizer := parts.optimizer(model))
+        ):
+            rig.watch_optimizer(optimizer)
         return model
+
+    def _weights_of(self, model: BaseAlgorithm) -> Callable[[], Iterable[Any]]:
+        if self._weights:
+            return partial(self._weights, model)
+        if learned := self._scope.learned:
+            return lambda: parts.arrays_in([attrgetter(name)(model) for name in learned])
+        return parts.policy_weights(model)
 
 
 def _stock_listeners(scenario: LoopScenario) -> list[native.BaseCallback]:
@@ -267,16 +363,20 @@ def _stock_listeners(scenario: LoopScenario) -> list[native.BaseCallback]:
     return listeners
 
 
-def _part(policy: Any, *names: str) -> Any:
-    """The first of these networks that the policy has; else the policy itself."""
-    return next((part for name in names if (part := getattr(policy, name, None)) is not None), policy)
-
-
 def adapt(cls: type) -> Adapter | None:
-    """The adapter for a class that has one of the two training loops, and is more than a base for others."""
-    if not issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) or is_unwritten(cls.train):
+    """The adapter for an algorithm that is more than a base for others."""
+    if not issubclass(cls, BaseAlgorithm) or is_unwritten(cls.learn):
+        return None
+    inherits_loop = cls.learn in (OnPolicyAlgorithm.learn, OffPolicyAlgorithm.learn) or "super" in _names_in(
+        cls.learn
+    )
+    if issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) and inherits_loop and is_unwritten(cls.train):
         return None
     return SB3Adapter(cls)
+
+
+def _names_in(method: Any) -> tuple[str, ...]:
+    return getattr(getattr(method, "__code__", None), "co_names", ())
 
 
 def variants() -> list[Adapter]:

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.buffers import BaseBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 
 from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.spaces import Spaces
 from rl_conformance.profile import Hook, Value
 
 CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
@@ -30,13 +32,16 @@ def offered_values(off_policy: bool) -> dict[Hook, frozenset[Value]]:
 class ProbeCallback(BaseCallback):
     """Reads only what a user's callback would: its own attributes and `locals`."""
 
-    def __init__(self, probe: Probe) -> None:
+    def __init__(self, probe: Probe, spaces: Spaces | None = None) -> None:
         super().__init__()
         self.probe = probe
+        self.spaces = spaces or Spaces()
         self.running: Any = None
 
     def _hear(self, hook: Hook, **more: Any) -> Any:
         seen, infos = self.locals, self.locals.get("infos")
+        if not isinstance(infos, list | tuple):  # a loop of its own may mean something else by the name
+            infos = None
         at_start = {"total_timesteps": seen.get("total_timesteps"), "globals": self.globals.get("__name__")}
         return self.probe.hear(
             hook,
@@ -45,18 +50,36 @@ class ProbeCallback(BaseCallback):
             parent=self.parent,
             score=getattr(self.parent, "last_mean_reward", None),
             iteration=seen.get("iteration"),
-            observations=seen.get("new_obs"),
-            actions=seen.get("actions"),
+            observations=self._stamps(seen.get("new_obs")),
+            actions=self.spaces.action_numbers(seen["actions"]) if "actions" in seen else None,
             rewards=seen.get("rewards"),
             dones=seen.get("dones"),
             truncations=infos and [info.get("TimeLimit.truncated", False) for info in infos],
-            final_observations=infos and [info.get("terminal_observation") for info in infos],
+            final_observations=infos and [self._stamps(info.get("terminal_observation")) for info in infos],
             start_values=None if None in at_start.values() else at_start,
             has_trainer=self.model is self.running,
             has_env=self.training_env is self.running.env,
             has_logger=self.logger is self.running.logger,
             **more,
         )
+
+    def _stamps(self, observations: Any, rows: int | None = None) -> Any:
+        if isinstance(observations, dict) and rows is not None:
+            observations = {key: part[:rows] for key, part in observations.items()}
+        elif observations is not None and rows is not None:
+            observations = observations[:rows]
+        return self.spaces.read(observations, self.model.observation_space)
+
+    def _memory(self, replay: Any) -> dict[str, Any] | None:
+        if not isinstance(replay, BaseBuffer) or not hasattr(replay, "observations"):
+            return None
+        if getattr(replay, "optimize_memory_usage", False):
+            following = np.roll(replay.observations, -1, 0)
+        else:
+            following = getattr(replay, "next_observations", None)
+        stored = {"observations": replay.observations, "next_observations": following}
+        memory = {name: self._stamps(part, replay.size()) for name, part in stored.items()}
+        return None if any(part is None for part in memory.values()) else memory
 
     def _init_callback(self) -> None:
         self._hear(Hook.SETUP)
@@ -72,17 +95,11 @@ class ProbeCallback(BaseCallback):
         return self._hear(Hook.STEP, progress=1 - self.model._current_progress_remaining)
 
     def _on_rollout_end(self) -> None:
-        stored: dict[str, Any] = {}
-        if (rollout := self.locals.get("rollout_buffer")) is not None:
-            stored["batch"] = rollout.observations[: rollout.pos]
-        elif (replay := self.locals.get("replay_buffer")) is not None:
-            size, observations = replay.size(), replay.observations
-            following = (
-                np.roll(observations, -1, 0) if replay.optimize_memory_usage else replay.next_observations
-            )
-            stored["memory"] = {"observations": observations[:size], "next_observations": following[:size]}
+        rollout = self.locals.get("rollout_buffer")
+        batch = self._stamps(getattr(rollout, "observations", None), getattr(rollout, "pos", None))
+        memory = self._memory(self.locals.get("replay_buffer"))
         steps = self.locals.get("num_collected_steps", self.locals.get("n_steps"))
-        self._hear(Hook.ROLLOUT_END, rollout_steps=steps, **stored)
+        self._hear(Hook.ROLLOUT_END, rollout_steps=steps, batch=batch, memory=memory)
 
     def _on_training_end(self) -> None:
         self._hear(Hook.TRAINING_END)

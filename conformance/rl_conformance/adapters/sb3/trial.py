@@ -1,82 +1,256 @@
-"""Finding out by trial what a subclass of an algorithm of Stable-Baselines3 needs."""
+"""Finding out what can be judged of a subclass that trains. Whatever cannot be is told, with the reason."""
 
-import contextlib
-import os
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from stable_baselines3.common.vec_env import VecEnv
+import traceback
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from rl_conformance.adapters.constructors import construct
-from rl_conformance.harness.env import WitnessEnv
-from rl_conformance.trace.calls import EnvAnswer
-from rl_conformance.trace.view import Stamp
+from msgspec.structs import replace
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
+
+from rl_conformance.adapters.constructors import missing_arguments, parameters, refused_argument
+from rl_conformance.adapters.sb3 import schedule, weights
+from rl_conformance.adapters.sb3.needs import Scope
+from rl_conformance.harness.trial import Attempt, attempt, hook_calling_methods, unreached
+from rl_conformance.harness.values import array
+from rl_conformance.profile import Feature, Hook, Value
+from rl_conformance.protocol.messages import LeftOut
+from rl_conformance.scenario.loop import Episode, LoopScenario, Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, ProbeNode
+from rl_conformance.trace.loop import EnvStep, Ready, RunEnd, Saved, WeightsChanged
+from rl_conformance.trace.runs import only
+
+if TYPE_CHECKING:
+    from rl_conformance.adapters.sb3.adapter import SB3Adapter
+
+PACKAGES = ("stable_baselines3", "sb3_contrib")
+_HOOK_NAMES = ("on_training_start", "on_rollout_start", "on_step", "on_rollout_end", "on_training_end")
+_STEP_DATA: tuple[Value, ...] = ("observations", "rewards", "dones")
+_COMPARABLE: tuple[Value, ...] = (
+    "observations",
+    "final_observations",
+    "batch",
+    "memory",
+    "rewards",
+    "actions",
+)
+_FROM_LOCALS: tuple[Value, ...] = (
+    *_COMPARABLE,
+    "dones",
+    "truncations",
+    "iteration",
+    "rollout_steps",
+    "start_values",
+)
+_LOADING = (Feature.LOAD, Feature.OPTIMIZER_STATE)
+_EVALUATING = (
+    *(Feature.EVALUATION, Feature.AFTER_EVALUATION, Feature.ON_BEST, Feature.SCORE, Feature.POLICY_MODE),
+    *(Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER),
+)
 
 
-class Needs(NamedTuple):
-    """What the trial showed.
+def plain_scenario(rollout: int, warmup: int = 0) -> LoopScenario:
+    """One env and one probe, for long enough to see some episodes and updates."""
+    run = Run(budget=warmup + max(8, 2 * rollout))
+    # The first update comes before any episode has ended, as it may in any scenario.
+    episodes = (Episode(length=warmup + rollout + 1), Episode())
+    return LoopScenario(rollout=rollout, episodes=episodes, callbacks=(ProbeNode(name="A"),), runs=(run,))
+
+
+class Trial:
+    """Narrows a scope by a few more runs. It looks for what a class lacks, and leaves faults to contracts.
 
     Attributes:
-        continuous: Whether it takes continuous actions.
-        refused: Those of our arguments that its constructor fixes itself.
-        normalizes: What it changes with a `VecNormalize` of its own: "observations" and "rewards".
-        reloads: Whether its constructor takes what `load` calls it with.
+        left_out: What it has taken out of the scope.
     """
 
-    continuous: bool
-    refused: frozenset[str] = frozenset()
-    normalizes: frozenset[str] = frozenset()
-    reloads: bool = True
+    def __init__(
+        self, adapter: SB3Adapter, scope: Scope, first: Attempt, replaced: Mapping[str, int]
+    ) -> None:
+        self._replaced = replaced
+        self._warms_up = Feature.WARMUP in adapter.profile.features
+        self._adapter, self._scope, self._first = adapter, scope, first
+        self._attempts, self._model = [first], first.trainers[0]
+        self._has_own_loop = not isinstance(self._model, OnPolicyAlgorithm | OffPolicyAlgorithm)
+        self.left_out: list[LeftOut] = []
+
+    def run(self) -> None:
+        """Make each of the checks."""
+        self._check_wrappers()
+        self._check_envs()
+        self._check_schedule()
+        self._check_values()
+        self._check_weights()
+        self._check_loading()
+        self._check_own_code()
+
+    def _check_wrappers(self) -> None:
+        self._scope.normalizes = self._model.get_vec_normalize_env() is not None
+        if stack := unwrap_vec_wrapper(self._model.env, VecFrameStack):
+            self._scope.frames = stack.stacked_obs.n_stack
+        if hasattr(self._model.env, "venv") or self._changes_observations():
+            evaluated = self._play(callbacks=(EvaluationNode(period=2),))
+            if not evaluated.worked:
+                reason = f"It wraps its env, and evaluation in ours raises {evaluated.failure}."
+                self._leave_out(
+                    "evaluation", reason, "Add the wrappers in the adapter's `vec_env`.", _EVALUATING
+                )
+
+    def _changes_observations(self) -> bool:
+        return bool(self._model.observation_space != self._adapter.spaces.observations)
+
+    def _check_envs(self) -> None:
+        rollout = self._first.scenario.rollout
+        envs = min(2, self._adapter.profile.limits.max_envs)
+        second = self._play(envs=envs, rollout=rollout + 1, warmup=int(self._warms_up))
+        # A class says that it takes one env by refusing more. Any other crash is a finding.
+        refusal = isinstance(second.error, AssertionError | NotImplementedError | ValueError)
+        if (
+            envs > 1
+            and second.error
+            and (not second.trainers or (refusal and "env" in second.failure.lower()))
+        ):
+            self._scope.max_envs = 1
+            self._leave_out("several envs", f"With two envs it raises {second.failure}.")
+            self._play(rollout=rollout + 1, warmup=int(self._warms_up))
+
+    def _check_schedule(self) -> None:
+        name = "train_freq" if self._warms_up else "n_steps"
+        built = [(each.scenario, each.trainers[0]) for each in self._attempts if each.trainers]
+        follows = all(schedule.length(model, name) == scenario.rollout for scenario, model in built)
+        if not follows or (self._has_own_loop and not self._rollouts_are_as_asked()):
+            self._scope.dialect["rollouts"] = "variable"
+            self._scope.min_rollout = min(schedule.length(self._model, name) or 1, schedule.SHORT)
+        if any(schedule.length(model, "learning_starts") != scenario.warmup for scenario, model in built):
+            self._scope.features.add(Feature.WARMUP)
+        if replaced := ", ".join(f"{name}={own}" for name, own in self._replaced.items()):
+            reason = f"It fixes {replaced}, too long for a scenario, so it is judged with shorter ones."
+            self._leave_out("its own schedule", reason, "Let its constructor take these as arguments.")
+
+    def _rollouts_are_as_asked(self) -> bool:
+        steps, rollout = only(EnvStep, self._first.events), self._first.scenario.rollout
+        ends = [sum(step.index < end.index for step in steps) for end in self._first.heard(Hook.ROLLOUT_END)]
+        return not ends or ends == list(range(rollout, len(steps) + 1, rollout))
+
+    def _check_values(self) -> None:
+        first, scope, lost = self._first, self._scope, set()
+        if self._has_own_loop:
+            # Its counters may mean anything, and it need not have rollouts at all.
+            scope.values |= {(Hook.STEP, "iteration"), (Hook.ROLLOUT_END, "rollout_steps")}
+            scope.hooks |= {hook for hook in (Hook.ROLLOUT_START, Hook.ROLLOUT_END) if not first.heard(hook)}
+            if not any(first.seen(Hook.STEP, "progress")):
+                scope.values.add((Hook.STEP, "progress"))
+        # Never to refresh `locals` breaks what the base promises. To rename a variable does not.
+        hands_over = self._has_own_loop or any(first.seen(Hook.STEP, value) for value in _STEP_DATA)
+        for hook, offered in self._adapter.profile.hooks.items():
+            for value in offered.intersection(_FROM_LOCALS) if first.heard(hook) else ():
+                missing = hands_over and not first.seen(hook, value)
+                if missing or (value in _COMPARABLE and first.is_transformed(hook, value)):
+                    lost.add((hook, value))
+        if (Hook.STEP, "observations") in lost:
+            lost |= {(Hook.ROLLOUT_END, "observations"), (Hook.STEP, "final_observations")}
+        if names := sorted({value for _, value in lost - scope.values}):
+            reason = "In `locals` these are missing, or changed, as by normalising or by a bonus."
+            self._leave_out(", ".join(names), reason)
+        scope.values |= lost
+
+    def _check_weights(self) -> None:
+        trained = self._first
+        if not only(WeightsChanged, trained.events):
+            self._scope.learned = self._what_changes()
+            trained = self._play()
+        if not only(WeightsChanged, trained.events) or (self._scope.learned and _learns_within(trained)):
+            self._scope.learned = ()
+            fix = "Say where they are: `weights=lambda model: [...]`."
+            self._leave_out(
+                "weights", "We found no array that only its updates change.", fix, [Feature.WEIGHTS]
+            )
+        elif _final_weights(self._play()) != _final_weights(trained):
+            self._leave_out("seeding", "One seed gives it different runs.", features=[Feature.SEEDED])
+        optimizer = weights.optimizer(self._model)
+        if optimizer is None or not optimizer.state:
+            reason = "Its policy has no torch optimizer that keeps a state."
+            self._leave_out("optimizer state", reason, features=[Feature.OPTIMIZER_STATE])
+        if weights.acting_network(self._model) is None:
+            self._leave_out("training mode", "It acts with no torch network.", features=[Feature.POLICY_MODE])
+
+    def _what_changes(self) -> tuple[str, ...]:
+        def contents(model: Any) -> dict[str, list[bytes]]:
+            holders = weights.other_holders(model).items()
+            return {
+                name: [array(each).tobytes() for each in weights.arrays_in(part)] for name, part in holders
+            }
+
+        before: dict[str, list[bytes]] = {}
+        played = attempt(self._adapter, self._first.scenario, lambda model: before.update(contents(model)))
+        after = contents(played.trainers[0])
+        return tuple(name for name in before if after.get(name, before[name]) != before[name])
+
+    def _check_loading(self) -> None:
+        if "reset_num_timesteps" not in parameters(self._adapter.algorithm, "learn"):
+            reason = "Its `learn` takes no `reset_num_timesteps`, so no run can go on from another."
+            self._leave_out("continuing and loading", reason, features=[Feature.CONTINUE, *_LOADING])
+            return
+        if self._takes_the_call_of_load() and not (self._scope.learned or self._changes_observations()):
+            return
+        (run,) = self._first.scenario.runs
+        callbacks = (ProbeNode(name="A"), CheckpointNode(period=run.budget - 1))
+        loaded = self._play(callbacks=callbacks, runs=(run, replace(run, mode="load")))
+        saves, readies = only(Saved, loaded.events), only(Ready, loaded.events)
+        refused = _constructor_refused(loaded.error)
+        if saves and len(readies) == 1 and (refused or self._changes_observations()):
+            fix = "Make `load` work: it calls the constructor with policy, env, device and _init_setup_model."
+            reason = f"Its checkpoints cannot be loaded: `load` raises {loaded.failure}."
+            self._leave_out("loading", reason, fix if refused else "", _LOADING)
+        elif self._scope.learned and saves and readies[1:]:
+            saved = [save for save in saves if save.index < readies[1].index][-1]
+            if saved.weights != readies[1].weights:
+                reason = f"Updates change {', '.join(self._scope.learned)}, which `load` does not restore."
+                fix = "If those are weights, that is a defect: `weights=lambda model: [...]` has it judged."
+                self._leave_out("loading", reason, fix, _LOADING)
+
+    def _takes_the_call_of_load(self) -> bool:
+        """A stock constructor does. Of any other, only a trial can tell."""
+        own = [cls for cls in type(self._model).__mro__ if cls.__module__.partition(".")[0] not in PACKAGES]
+        return not any("__init__" in vars(cls) for cls in own if cls is not object)
+
+    def _check_own_code(self) -> None:
+        methods = hook_calling_methods(self._adapter.algorithm, PACKAGES, _HOOK_NAMES)
+        if not methods:
+            return
+        rollout = max(2, self._first.scenario.rollout)
+        stopped = self._play(rollout=rollout, callbacks=(ProbeNode(name="A", stop_at=1),))
+        if len(only(EnvStep, stopped.events)) == 1 and stopped.heard(Hook.ROLLOUT_END):
+            self._scope.dialect["rollout_end_after_stop"] = "fires"
+        self.left_out += unreached(self._adapter.profile.name, methods, self._attempts)
+
+    def _play(self, **changes: Any) -> Attempt:
+        self._attempts.append(attempt(self._adapter, replace(self._first.scenario, **changes)))
+        return self._attempts[-1]
+
+    def _leave_out(self, what: str, reason: str, fix: str = "", features: Iterable[Feature] = ()) -> None:
+        features = set(features)
+        if not features or features & self._adapter.profile.features - self._scope.features:
+            name = f"{self._adapter.profile.name}: {what}"
+            self.left_out.append(LeftOut(name=name, reason=reason.replace("..", "."), fix=fix))
+        self._scope.features |= features
 
 
-class _StillEnv(WitnessEnv):
-    """It has the spaces of the witness's envs, and no witness."""
-
-    def __init__(self, continuous: bool) -> None:
-        super().__init__((0, 0), "training", 0, continuous)
-
-    def _ask(self, call: Any, **fields: Any) -> EnvAnswer:
-        return EnvAnswer(observation=Stamp(0, 0, 0, 0))
+def _constructor_refused(error: Exception | None) -> bool:
+    """Whether `load` got no further than its call of the constructor."""
+    frames = [frame.name for frame in traceback.extract_tb(error.__traceback__)] if error else []
+    return bool(refused_argument(error) or missing_arguments(error)) and "_setup_model" not in frames
 
 
-def try_out(
-    algorithm: type[Any],
-    vec_env: Callable[[list[Callable[[], Any]]], VecEnv],
-    ours: Mapping[str, Any],
-    theirs: Mapping[str, Any],
-    action_kinds: tuple[bool, ...],
-) -> Needs:
-    """Build it with each kind of actions in turn. If none works, the smoke scenario will show the error."""
-    for continuous in action_kinds:
-        with contextlib.suppress(Exception), _aside():
-            env = vec_env([partial(_StillEnv, continuous)])
-            model, refused = construct(algorithm, {"env": env, **ours, **theirs}, ours.keys() - theirs.keys())
-            wrapper = model.get_vec_normalize_env()
-            flags = {"observations": wrapper and wrapper.norm_obs, "rewards": wrapper and wrapper.norm_reward}
-            normalizes = frozenset(name for name, on in flags.items() if on)
-            return Needs(continuous, frozenset(refused), normalizes, _reloads(algorithm, model, env))
-    return Needs(action_kinds[0])
+def _final_weights(result: Attempt) -> list[str | None]:
+    return [end.weights for end in only(RunEnd, result.events)]
 
 
-def _reloads(algorithm: type, model: Any, env: VecEnv) -> bool:
-    try:
-        algorithm(policy=model.policy_class, env=env, device="cpu", _init_setup_model=False)
-    except Exception:
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def _aside() -> Iterator[None]:
-    """This runs in the user's folder, where a constructor's files do not belong."""
-    here = os.getcwd()
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        os.chdir(folder)
-        try:
-            yield
-        finally:
-            os.chdir(here)
+def _learns_within(result: Attempt) -> bool:
+    """Whether the watched arrays change between the two hooks of a rollout."""
+    rollouts = list(zip(result.heard(Hook.ROLLOUT_START), result.heard(Hook.ROLLOUT_END), strict=False))
+    changes = only(WeightsChanged, result.events)
+    return any(start.index < change.index < end.index for start, end in rollouts for change in changes)

@@ -1,0 +1,81 @@
+"""Where a model keeps what it learns: torch's parameters, Flax's train states, or plain arrays."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def policy_weights(model: Any) -> Callable[[], list[Any]]:
+    """How to get those of the policy. Target networks follow on a clock of their own, also in rollouts."""
+    policy = getattr(model, "policy", None)
+    parameters = list(arrays_in(policy))  # torch changes these in place, and Flax replaces its states
+    states = [name for name, part in _parts(policy) if hasattr(part, "params") and "target" not in name]
+    return lambda: [*parameters, *arrays_in([getattr(policy, name) for name in states])]
+
+
+def other_holders(model: Any) -> dict[str, Any]:
+    """The model's and its policy's attributes that hold arrays, by dotted name."""
+    inner = ((f"policy.{name}", part) for name, part in _parts(getattr(model, "policy", None)))
+    return {
+        name: part
+        for name, part in (*_parts(model), *inner)
+        if "target" not in name and not name.startswith("_last") and next(arrays_in(part), None) is not None
+    }
+
+
+def arrays_in(holder: Any) -> Iterator[Any]:
+    """The arrays in a network, a train state, or a mapping or list of them."""
+    if isinstance(holder, torch.nn.Module):
+        yield from (weight for name, weight in holder.named_parameters() if "target" not in name)
+    elif isinstance(holder, Mapping | list | tuple):
+        for part in holder.values() if isinstance(holder, Mapping) else holder:
+            yield from arrays_in(part)
+    elif hasattr(holder, "params"):
+        yield from arrays_in(holder.params)
+    elif hasattr(holder, "__array__") and not isinstance(holder, np.generic) and holder.dtype != object:
+        yield holder
+
+
+def _parts(owner: Any) -> list[tuple[str, Any]]:
+    return [(name, part) for name, part in getattr(owner, "__dict__", {}).items() if name != "_modules"]
+
+
+def acting_network(model: Any) -> torch.nn.Module | None:
+    """What has the mode. The off-policy algorithms set that of the network that acts, not of the policy."""
+    network = _part(model, "actor", "q_net", "quantile_net")
+    return network if isinstance(network, torch.nn.Module) and list(network.parameters()) else None
+
+
+def optimizer(model: Any) -> torch.optim.Optimizer | None:
+    """One that steps in each update."""
+    found = getattr(_part(model, "critic"), "optimizer", None) or getattr(_part(model), "optimizer", None)
+    return found if isinstance(found, torch.optim.Optimizer) else None
+
+
+def _part(model: Any, *names: str) -> Any:
+    """The first of these networks that the policy has; else the policy itself."""
+    policy = getattr(model, "policy", None)
+    return next((part for name in names if (part := getattr(policy, name, None)) is not None), policy)
+
+
+def reuse_compiled_code() -> None:
+    """Each new JAX model has new functions, which would be compiled anew for each scenario."""
+    jax = sys.modules.get("jax")
+    if jax and not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", _cache_folder().name)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        # JAX decides at its first compilation whether it has a cache, and importing the target may be that.
+        from jax.experimental.compilation_cache import compilation_cache
+
+        compilation_cache.reset_cache()
+
+
+@cache
+def _cache_folder() -> TemporaryDirectory[str]:
+    """It lasts as long as the process."""
+    return TemporaryDirectory(prefix="jax-", ignore_cleanup_errors=True)

@@ -1,0 +1,177 @@
+"""Trying a user's subclass out before it is judged, to learn what it needs and what can be seen of it."""
+
+import contextlib
+import inspect
+import os
+import traceback
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+from types import CodeType
+from typing import Any, cast
+
+from rl_conformance.core.errors import SuiteError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.drivers.dispatch import play
+from rl_conformance.harness.rig import Rig
+from rl_conformance.harness.source_lines import code_in
+from rl_conformance.profile import Hook, Value
+from rl_conformance.protocol.messages import LeftOut
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.trace.calls import AnyAnswer, AnyCall, HookCall
+from rl_conformance.trace.loop import EnvReset, EnvStep, Heard, RunEnd
+from rl_conformance.trace.runs import only
+from rl_conformance.witness import Witness
+
+
+@dataclass
+class Attempt:
+    """What came of playing one scenario.
+
+    Attributes:
+        scenario: What was played.
+        events: The trace.
+        trainers: Those that were built or loaded.
+        error: The exception that ended it.
+        callers: The code that was on the stack while a probe heard a hook.
+    """
+
+    scenario: LoopScenario
+    events: list[Any] = field(default_factory=list)
+    trainers: list[Any] = field(default_factory=list)
+    error: Exception | None = None
+    callers: set[CodeType] = field(default_factory=set)
+
+    @property
+    def worked(self) -> bool:
+        """Whether each run returned, and an env was stepped."""
+        ends = [end.outcome for end in only(RunEnd, self.events)]
+        return ends == ["returned"] * len(self.scenario.runs) and bool(only(EnvStep, self.events))
+
+    @property
+    def failure(self) -> str:
+        """The error in one line."""
+        return traceback.format_exception_only(self.error)[-1].strip()[:300] if self.error else "no end"
+
+    def heard(self, hook: Hook) -> list[Heard]:
+        """The calls of one hook."""
+        return [event for event in only(Heard, self.events) if event.hook is hook]
+
+    def seen(self, hook: Hook, value: Value) -> list[Any]:
+        """What the probes saw of a value in one hook, where they saw it."""
+        return [seen for event in self.heard(hook) if (seen := getattr(event.view, value)) is not None]
+
+    def is_transformed(self, hook: Hook, value: Value) -> bool:
+        """Whether most of what a hook showed never came from an env, or went to one.
+
+        A stale, swapped or empty value did, or is zero. So that is left for the contracts to find.
+        """
+        steps = only(EnvStep, self.events)
+        entries = [entry for seen in self.seen(hook, value) for entry in seen if entry is not None]
+        real: set[Any]
+        if value in ("rewards", "actions"):
+            real = {0.0, *(round(step.reward if value == "rewards" else step.action, 4) for step in steps)}
+            entries = [round(entry, 4) for entry in entries]
+        else:
+            real = {step.after for step in steps} | {e.observation for e in only(EnvReset, self.events)}
+            entries = [getattr(entry, "observation", entry) for entry in entries]
+        return 2 * sum(entry in real for entry in entries) < len(entries)
+
+
+def attempt(
+    adapter: Adapter, scenario: LoopScenario, on_build: Callable[[Any], object] = lambda trainer: None
+) -> Attempt:
+    """Play a scenario in this process. Nothing that the class raises or writes gets out."""
+    result = Attempt(scenario)
+    witness = _Onlooker(scenario, adapter, result)
+    with _aside() as folder:
+        try:
+            play(cast(Adapter, _Host(adapter, result, on_build)), scenario, witness, folder, locate=False)
+        except SuiteError as error:
+            result.error = result.error or error
+    result.events = witness.events
+    return result
+
+
+def hook_calling_methods(
+    cls: type, framework: Collection[str], hooks: Collection[str]
+) -> dict[str, CodeType]:
+    """The methods that a class has from outside the framework's packages, and that name one of its hooks."""
+    methods = {}
+    for name in dir(cls):
+        member = inspect.getattr_static(cls, name, None)
+        function = inspect.unwrap(getattr(member, "__func__", member)) if inspect.isroutine(member) else None
+        if inspect.isfunction(function) and function.__module__.partition(".")[0] not in framework:
+            named = {each for code in code_in(function.__code__) for each in code.co_names}
+            if named & set(hooks):
+                methods[name] = function.__code__
+    return methods
+
+
+def unreached(variant: str, methods: dict[str, CodeType], attempts: Collection[Attempt]) -> list[LeftOut]:
+    """Those of the methods through which no hook came in any of the attempts."""
+    return [
+        LeftOut(
+            name=f"{variant}.{name}",
+            reason="It calls hooks, but none came through it in a trial run, so no verdict speaks for it.",
+            fix="Give the adapter the arguments that lead there, or export a subclass that calls it.",
+        )
+        for name, code in methods.items()
+        if not any(code_in(code) & each.callers for each in attempts)
+    ]
+
+
+class _Onlooker(Witness):
+    def __init__(self, scenario: LoopScenario, adapter: Adapter, result: Attempt) -> None:
+        super().__init__(scenario, adapter.profile)
+        self._callers = result.callers
+
+    def answer(self, call: AnyCall) -> AnyAnswer:
+        if isinstance(call, HookCall):
+            self._callers.update(frame.f_code for frame, _ in traceback.walk_stack(None))
+        return super().answer(call)
+
+
+class _Host:
+    """The adapter, with its trainers and exceptions kept: a trace holds only their text."""
+
+    def __init__(self, adapter: Adapter, result: Attempt, on_build: Callable[[Any], object]) -> None:
+        self._adapter, self._result, self._on_build = adapter, result, on_build
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._adapter, name)
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> Any:
+        return self._kept(self._call(self._adapter.build, rig, callbacks))
+
+    def load(self, *arguments: Any) -> Any:
+        return self._kept(self._call(self._adapter.load, *arguments))
+
+    def train(self, *arguments: Any) -> None:
+        self._call(self._adapter.train, *arguments)
+
+    def _kept(self, trainer: Any) -> Any:
+        self._result.trainers.append(trainer)
+        self._on_build(trainer)
+        return trainer
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except Exception as error:
+            self._result.error = error
+            raise
+
+
+@contextlib.contextmanager
+def _aside() -> Iterator[str]:
+    """A trial runs in the user's folder, where a constructor's files do not belong."""
+    here = os.getcwd()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        os.chdir(folder)
+        try:
+            yield folder
+        finally:
+            os.chdir(here)

@@ -1,0 +1,270 @@
+"""What the trial finds out about subclasses of Stable-Baselines3, and the verdicts that they then get."""
+
+import threading
+from importlib.util import find_spec
+from typing import ClassVar
+
+import pytest
+
+from rl_conformance.core.errors import InputError, TargetError
+from rl_conformance.harness.trial import attempt
+from rl_conformance.profile import Feature, Hook
+from rl_conformance.scenario.loop import LoopScenario
+from tests.frameworks.test_stable_baselines3 import run_suite
+from tests.support import REPOSITORY, require
+
+require(find_spec("sb3_contrib"), "sb3-contrib")
+
+import numpy as np  # noqa: E402
+import torch  # noqa: E402
+from gymnasium import ObservationWrapper, spaces  # noqa: E402
+from sb3_contrib import MaskablePPO  # noqa: E402
+from stable_baselines3 import A2C, DQN, PPO, SAC  # noqa: E402
+from stable_baselines3.common.policies import ActorCriticPolicy  # noqa: E402
+from stable_baselines3.common.vec_env import VecEnvWrapper  # noqa: E402
+
+from rl_conformance.adapters.sb3 import SB3Adapter  # noqa: E402
+from rl_conformance.adapters.sb3_contrib import ContribAdapter  # noqa: E402
+
+
+def judged(tmp_path, monkeypatch, module):
+    monkeypatch.setenv("PYTHONPATH", str(REPOSITORY))
+    file = REPOSITORY / "tests" / "frameworks" / module
+    done, report = run_suite(tmp_path, f"--rl-conformance={file}", "--rl-depth=quick")
+    return done, {(r["variant"], r["contract"]): r["status"] for r in report["results"]}
+
+
+def test_harmless_subclasses_need_no_adapter_and_raise_no_alarm(tmp_path, monkeypatch):
+    done, statuses = judged(tmp_path, monkeypatch, "subclasses.py")
+    assert done.returncode == 0, done.stdout
+    assert len({variant for variant, _ in statuses}) == 8
+    assert statuses["WarmsUpLogsAndCleansUp", "abort.cleanup-after-exception"] == "passed"
+    assert statuses["KeepsATable", "state.weights-resume"] == "passed"
+    for variant in ("SeesPicturesAndPullsLevers", "ReplaysInHindsight", "StacksFrames"):
+        for contract in ("locals.fresh-at-step", "counting.frames", "evaluation.mode"):
+            assert statuses[variant, contract] == "passed"
+    # Its own `load` raises, and nothing is done about that on its behalf.
+    for contract in ("state.weights-resume", "state.counters-resume", "state.optimizer-resumes"):
+        assert statuses["FixesItsArguments", contract] == "unsupported"
+
+
+def test_the_trial_leaves_defects_to_the_contracts(tmp_path, monkeypatch):
+    _, statuses = judged(tmp_path, monkeypatch, "faulty_subclasses.py")
+
+    def failed(name):
+        return {c for (variant, c), s in statuses.items() if variant == name and s in ("failed", "error")}
+
+    assert failed("TrainsAfterAStop") == {"abort.no-update-after"}
+    assert "locals.fresh-at-step" in failed("HandsOverNothing")
+    assert "abort.stops" in failed("Unstoppable")
+    assert all(c.startswith("abort.") or c == "triggers.child-stops" for c in failed("Unstoppable"))
+    assert statuses["Unstoppable", "triggers.child-sees"] == "known"
+
+
+def left_out(adapter):
+    return {each.name.removeprefix(adapter.profile.name).lstrip(":. "): each for each in adapter.left_out}
+
+
+def trained(adapter):
+    result = attempt(adapter, LoopScenario(rollout=adapter.profile.limits.min_rollout))
+    assert result.worked, result.failure
+    return result.trainers[0]
+
+
+class SpecialPolicy(ActorCriticPolicy):
+    special = True
+
+
+class NamesItsPolicy(A2C):
+    policy_aliases: ClassVar = {"Special": SpecialPolicy}
+
+
+class NeedsItsPolicy(A2C):
+    def train(self):
+        assert self.policy.special
+
+
+class ReadsItsDefaults(A2C):
+    def __init__(self, policy, env, policy_kwargs=None, **kwargs):
+        self.layers = (policy_kwargs or {"layers": 2})["layers"]
+        super().__init__(policy, env, **kwargs)
+
+
+class ReadsASensor(A2C):
+    def __init__(self, policy, env, **kwargs):
+        self.sensor = env.observation_space.spaces["lidar"]
+        super().__init__(policy, env, **kwargs)
+
+
+class ReadsEpisodes(A2C):
+    def _update_info_buffer(self, infos, dones=None):
+        self.returns = [info["episode"]["r"] for info, done in zip(infos, dones, strict=True) if done]
+
+
+class WrapsAPlainEnv(A2C):
+    def __init__(self, policy, env, **kwargs):
+        super().__init__(policy, Unchanged(env), **kwargs)
+
+
+class Unchanged(ObservationWrapper):
+    def observation(self, observation):
+        return observation
+
+
+@pytest.mark.parametrize(
+    ("cls", "holds"),
+    [
+        (NamesItsPolicy, lambda model: model.policy_class is SpecialPolicy),
+        (NeedsItsPolicy, lambda model: model.policy_class is SpecialPolicy),
+        (ReadsItsDefaults, lambda model: model.layers == 2),
+        (ReadsASensor, lambda model: "lidar" in model.observation_space.spaces),
+        (ReadsEpisodes, lambda model: model.env.envs[0].get_total_steps()),
+        (WrapsAPlainEnv, lambda model: isinstance(model.env.envs[0].env, Unchanged)),
+    ],
+)
+def test_a_need_is_found(cls, holds):
+    assert holds(trained(SB3Adapter(cls)))
+
+
+class TakesOneEnv(A2C):
+    def _setup_model(self):
+        assert self.n_envs == 1
+        super()._setup_model()
+
+
+class CrashesWithTwoEnvs(A2C):
+    def train(self):
+        self.rollout_buffer.rewards[0].item()
+
+
+class TrainsByEpisode(SAC):
+    def __init__(self, policy, env, train_freq=None, **kwargs):
+        super().__init__(policy, env, train_freq=(1, "episode"), **kwargs)
+
+
+@pytest.mark.parametrize(("cls", "most"), [(TakesOneEnv, 1), (TrainsByEpisode, 1), (CrashesWithTwoEnvs, 4)])
+def test_a_refusal_of_several_envs_is_a_limit_and_a_crash_is_not(cls, most):
+    adapter = SB3Adapter(cls)
+    assert adapter.profile.limits.max_envs == most
+    assert ("several envs" in left_out(adapter)) == (most == 1)
+
+
+def test_each_model_is_set_up_once_from_fresh_arguments():
+    class Greedy(DQN):
+        def __init__(self, policy, env, *, rates, lock):
+            self.rates = [rates["own"].pop()]
+            super().__init__(policy, env, train_freq=100, buffer_size=64)
+
+        def _setup_model(self):
+            self.learning_rate = self.rates.pop()
+            super()._setup_model()
+
+    adapter = SB3Adapter(Greedy, rates={"own": [0.5], "lock": threading.Lock()}, lock=threading.Lock())
+    assert trained(adapter).learning_rate == 0.5
+    assert "train_freq=100, learning_starts=100" in left_out(adapter)["its own schedule"].reason
+    assert "`load` raises TypeError" in left_out(adapter)["loading"].reason
+
+
+def test_a_class_that_cannot_be_built_gets_the_line_to_write():
+    class Curious(A2C):
+        def __init__(self, *args, bonus, scale, **kwargs):
+            super().__init__(*args, **kwargs)
+
+    error = attempt(SB3Adapter(Curious, scale=2), LoopScenario()).error
+    assert isinstance(error, TargetError)
+    assert "`adapters = [SB3Adapter(Curious, scale=..., bonus=...)]`" in error.fix
+    assert "`from rl_conformance.adapters.sb3 import SB3Adapter`" in error.fix
+
+
+def test_a_method_that_calls_hooks_and_is_never_reached_is_named():
+    class Pretrains(A2C):
+        def pretrain(self, callback):
+            callback.on_step()
+
+        def collect_rollouts(self, env, callback, *args, **kwargs):
+            if not (finished := super().collect_rollouts(env, callback, *args, **kwargs)):
+                callback.on_rollout_end()
+            return finished
+
+    adapter = SB3Adapter(Pretrains)
+    assert list(left_out(adapter)) == ["pretrain"]
+    assert adapter.profile.dialect.rollout_end_after_stop == "fires"
+
+
+class Hidden(A2C):
+    """What it learns is no array."""
+
+    def train(self):
+        self.total = getattr(self, "total", 0) + 1
+
+
+class Forgetful(A2C):
+    def _setup_model(self):
+        super()._setup_model()
+        self.table = np.zeros(2)
+
+    def train(self):
+        self.table += 1
+
+
+class Unseeded(A2C):
+    def train(self):
+        with torch.no_grad():
+            self.policy.value_net.bias += np.random.default_rng().random()
+
+
+class Widened(VecEnvWrapper):
+    def __init__(self, env):
+        super().__init__(env, spaces.Box(-np.inf, np.inf, (5,)))
+
+    def reset(self):
+        return np.pad(self.venv.reset(), [(0, 0), (1, 0)])
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return np.pad(observations, [(0, 0), (1, 0)]), *rest
+
+
+class Widens(A2C):
+    def __init__(self, policy, env, **kwargs):
+        super().__init__(policy, Widened(env), **kwargs)
+
+
+@pytest.mark.parametrize(
+    ("cls", "what", "feature"),
+    [
+        (Hidden, "weights", Feature.WEIGHTS),
+        (Forgetful, "loading", Feature.LOAD),
+        (Unseeded, "seeding", Feature.SEEDED),
+        (Widens, "evaluation", Feature.EVALUATION),
+    ],
+)
+def test_what_cannot_be_watched_is_left_out_and_told(cls, what, feature):
+    adapter = SB3Adapter(cls)
+    assert feature not in adapter.profile.features
+    assert left_out(adapter)[what].reason
+
+
+def test_weights_can_be_given_by_hand():
+    adapter = SB3Adapter(Forgetful, weights=lambda model: [model.table], max_envs=2)
+    assert {Feature.WEIGHTS, Feature.LOAD} <= adapter.profile.features
+    assert adapter.profile.limits.max_envs == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "readable"),
+    [
+        (lambda: SB3Adapter(PPO, observation_space="discrete", action_space="multi_binary"), False),
+        (lambda: SB3Adapter(SAC, observation_space="dict", action_space=spaces.Box(0, 5, (2, 2))), True),
+        (lambda: SB3Adapter(A2C, observation_space=spaces.Box(0, 255, (36, 36, 1), np.uint8)), True),
+        (lambda: ContribAdapter(MaskablePPO, action_space="multi_discrete", info={"cost": 1}), True),
+    ],
+)
+def test_spaces_can_be_given_by_hand(make, readable):
+    adapter = make()
+    assert trained(adapter).action_space == adapter.spaces.actions
+    assert adapter.profile.offers(Hook.STEP, "observations") == readable
+    assert adapter.profile.offers(Hook.STEP, "actions")
+    assert any("observations" in name for name in left_out(adapter)) != readable
+    with pytest.raises(InputError, match="gets no script"):
+        adapter.script(LoopScenario(), None)
