@@ -26,6 +26,7 @@ from rl_conformance.adapters.sb3 import schedule
 from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
+from rl_conformance.adapters.sb3.callback_kit import SB3Kit
 from rl_conformance.adapters.sb3.needs import Needs, Scope
 from rl_conformance.adapters.sb3.repro.checks import CHECKS
 from rl_conformance.adapters.sb3.repro.script import program
@@ -34,6 +35,7 @@ from rl_conformance.adapters.sb3.trial import PACKAGES, Trial, plain_scenario
 from rl_conformance.core.errors import InputError, TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
+from rl_conformance.harness.callback_kit import CallbackKit, Setting
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.harness.spaces import Spaces
@@ -184,6 +186,7 @@ class SB3Adapter(Adapter):
 
     def _describe(self) -> Profile:
         base = next(cls for cls in self.algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
+        variant = "own loop" if base is BaseAlgorithm and not self._is_stock else base.__name__
         return Profile(
             name=self.algorithm.__name__,
             hooks=offered_values(self._off_policy),
@@ -191,7 +194,7 @@ class SB3Adapter(Adapter):
             dialect=DIALECT,
             # Advantages are normalised over the batch, which needs two of them.
             limits=Limits(min_rollout=1 if self._off_policy else 2),
-            origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=base.__name__),),
+            origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=variant),),
         )
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
@@ -309,6 +312,9 @@ class SB3Adapter(Adapter):
 
     def benchmark(self) -> Benchmark:
         return SB3Benchmark(self)
+
+    def callback_kit(self, setting: Setting) -> CallbackKit:
+        return SB3Kit(self, setting)
 
     def script(self, scenario: LoopScenario, contract: str | None) -> str | None:
         """A program for a bug report, or None if none can check the contract. See `rl-conformance script`."""
