@@ -1,5 +1,6 @@
 """The witness: it owns the envs and the probes' scripts, and records everything in one order."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,11 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.core.serialization import Real
 from rl_conformance.profile import Hook, Profile
+from rl_conformance.profile.values import Stamp
 from rl_conformance.scenario import Scenario
-from rl_conformance.scenario.loop import Episode, LoopScenario
-from rl_conformance.scenario.nodes import EvaluationNode, ProbeNode, Term, walk
+from rl_conformance.scenario.loop import Episode, LoopScenario, Run
+from rl_conformance.scenario.nodes import EvaluationNode, Failure, ProbeNode, Term, walk
+from rl_conformance.scenario.units import convert
 from rl_conformance.trace import EventLog
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import (
@@ -27,8 +30,7 @@ from rl_conformance.trace.calls import (
     ResetCall,
     StepCall,
 )
-from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, RunEnd, RunStart
-from rl_conformance.trace.view import Stamp
+from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, RunEnd, RunStart, Update
 
 
 class Witness:
@@ -38,7 +40,9 @@ class Witness:
         self.events: list[Event] = []
         self._ceiling = scenario.event_ceiling()
         self._loop = scenario if isinstance(scenario, LoopScenario) else None
+        self._offline = profile.dialect.learns == "offline"
         if self._loop is not None:
+            self._ceiling = _in_timesteps(self._loop, profile).event_ceiling()
             self._envs, self._scripts = _Envs(self._loop, profile), _Scripts(self._loop, profile)
         self._marks = 0  # run starts and ends so far: odd while a run is open
         self._dropped = 0
@@ -71,8 +75,13 @@ class Witness:
                     "send one of each for each run, in turn.",
                 )
             self._marks += 1
+            self._envs.end_evaluation()
+            if isinstance(notice, RunStart):
+                self._scripts.begin_run()
         elif self._overflows():
             return
+        elif self._loop and self._offline and isinstance(notice, Update):
+            self._envs.end_evaluation()
         self.events.append(replace(notice, index=len(self.events)))
 
     def finish(self) -> EventLog:
@@ -100,6 +109,17 @@ class Witness:
                 "look for a loop that never ends and that swallows exceptions.",
             )
         return True
+
+
+def _in_timesteps(scenario: LoopScenario, profile: Profile) -> LoopScenario:
+    """A scenario of about the same length, or longer, whose numbers all count timesteps."""
+    dialect = profile.dialect
+    if dialect.budget_unit == "timesteps" and scenario.epoch == 1:
+        return scenario
+    longest = max(episode.length for episode in scenario.episodes)
+    budgets = (convert(scenario, run.budget, dialect.budget_unit, "timesteps") for run in scenario.runs)
+    runs = tuple(Run(budget=math.ceil(budget) * longest) for budget in budgets)
+    return replace(scenario, runs=runs, rollout=scenario.rollout * scenario.epoch)
 
 
 @dataclass
@@ -170,8 +190,12 @@ class _Envs:
         )
         return event, EnvAnswer(observation=state.observation, **given)
 
-    def _train(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
+    def end_evaluation(self) -> None:
+        """The next step of an evaluation env belongs to another evaluation."""
         self._evaluation_episodes.clear()
+
+    def _train(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
+        self.end_evaluation()
         self._steps[env] += 1
         episodes = self._scenario.episodes
         # Unique for each transition, and exact in float32.
@@ -201,11 +225,19 @@ class _Scripts:
     def __init__(self, scenario: LoopScenario, profile: Profile) -> None:
         self._first_group = scenario.group_names[0]
         self._calls: Counter[tuple[str, Hook]] = Counter()
+        self._run = -1
         self._probes = {
             place.node.name: (place.node, Hook.STEP if place.trigger else Hook(profile.dialect.stop_hook))
             for place in walk(scenario.callbacks)
             if isinstance(place.node, ProbeNode)
         }
+
+    def begin_run(self) -> None:
+        """A probe whose script waits for this run counts its calls from here."""
+        self._run += 1
+        for name, hook in list(self._calls):
+            if self._run and self._probes[name][0].from_run == self._run:
+                del self._calls[name, hook]
 
     def act(self, call: HookCall, index: int) -> tuple[Event, AnyAnswer]:
         if call.probe not in self._probes:
@@ -216,11 +248,12 @@ class _Scripts:
         probe, stop_hook = self._probes[call.probe]
         self._calls[call.probe, call.hook] += 1
         count = self._calls[call.probe, call.hook]
-        raised = probe.failure is not None and (probe.failure.hook, probe.failure.at) == (call.hook, count)
+        acts = max(self._run, 0) >= probe.from_run
+        raised = acts and probe.failure == Failure(hook=call.hook, at=count)
         script = HookAnswer()
         if not raised:
             script = HookAnswer(
-                stop=call.hook is stop_hook and count == probe.stop_at,
+                stop=acts and call.hook is stop_hook and count == probe.stop_at,
                 terms=self._terms(probe, call, count),
                 state=index if call.hook is Hook.STATE_SAVE else None,
             )

@@ -1,11 +1,12 @@
 """Ending a run early: by a request to stop, or by an exception."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from rl_conformance.contracts.analysis.loop import LoopCase, budget_is_met
-from rl_conformance.contracts.analysis.stoppers import due_at, last_tick
-from rl_conformance.contracts.analysis.stopping import overrun, stop_is_obeyed
-from rl_conformance.contracts.base import Check, expect, raised, require
+from rl_conformance.contracts.analysis.budget import budget_is_met, ended_early
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.stoppers import due_at, last_move
+from rl_conformance.contracts.analysis.stopping import overrun, precedes_its_update, stop_is_obeyed
+from rl_conformance.contracts.base import Check, expect, raised, require, unseen
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -19,14 +20,23 @@ from rl_conformance.contracts.needs import (
 )
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
+from rl_conformance.profile.values import Stamp
 from rl_conformance.scenario.nodes import ProbeNode
+from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
-from rl_conformance.trace.view import Stamp
 
 _READS_RESULT = "the code that calls the stop hook and reads its result"
 _COMBINES = "the code that combines the callbacks' answers"
+_AROUND_THE_LOOP = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
 _LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
+_STOPS_BEFORE_UPDATES = Need(
+    "stop_latency at_once or end_of_rollout",
+    lambda p: (
+        p.dialect.stop_latency == "at_once"
+        or (p.dialect.stop_latency, p.dialect.learns) == ("end_of_rollout", "after_rollout")
+    ),
+)
 _STOP_WITHIN_ROLLOUT = Need(
     "a stop within a rollout", lambda profile: profile.dialect.stop_hook in ("step", "episode_end")
 )
@@ -52,7 +62,7 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
     on half a rollout may crash before it can take another step.
     """
     for run, stop in _plain_stops(case):
-        alone = case.scenario.callbacks == (case.node(stop.probe),)
+        alone = case.is_alone(stop.probe)
         if alone and run.end.outcome == "raised" and not overrun(case, run):
             yield require(
                 run.end,
@@ -67,24 +77,36 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
 
 @contract(
     "abort.no-update-after",
-    needs=[STOP, _LEARNING, dialect("stop_latency", "at_once", "end_of_rollout")],
+    needs=[STOP, _LEARNING, _STOPS_BEFORE_UPDATES],
     look_at="the code between collecting and training",
 )
 def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:
     """The weights do not change after a stop request.
 
     A callback that stops on a good score means to keep the weights that earned it. Applies where a lone
-    callback returns plain false, and wherever else the run was seen to end early.
+    callback returns plain false, and wherever else the run was seen to end early. It is not judged unless the
+    witness sees the weights change in some run.
     """
     for run, stop in _stops(case):
-        node = case.node(stop.probe)
-        if (case.scenario.callbacks == (node,) and node.stop_value == "false") or (
-            not overrun(case, run) and case.made(run) < run.plan.budget
-        ):
-            changes = [event for event in run.after(stop) if isinstance(event, WeightsChanged | Update)]
-            yield require(
-                changes[0] if changes else run.end, not changes, "no update after the stop", code="no-update"
-            )
+        alone = case.is_alone(stop.probe) and case.node(stop.probe).stop_value == "false"
+        if not alone and (overrun(case, run) or not ended_early(case, run)):
+            continue
+        changes: Sequence[Event] = [e for e in run.after(stop) if isinstance(e, WeightsChanged | Update)]
+        if precedes_its_update(run, stop):
+            changes = only(Update, changes)[1:]
+        if changes or _sees_learning(case) or (alone and _sees_learning(_without_the_stop(case))):
+            yield require([*changes, run.end][0], not changes, "no update after the stop", code="no-update")
+        else:
+            yield unseen(run.end, "the witness never saw the weights change; check `rig.watch_weights`")
+
+
+def _sees_learning(case: LoopCase) -> bool:
+    return any(isinstance(event, WeightsChanged | Update) for event in case.events)
+
+
+def _without_the_stop(case: LoopCase) -> LoopCase:
+    nodes = (ProbeNode(name="A") if isinstance(node, ProbeNode) else node for node in case.scenario.callbacks)
+    return case.twin(callbacks=tuple(nodes))
 
 
 @contract("abort.only-when-asked", needs=[STOP], look_at=_READS_RESULT)
@@ -145,7 +167,7 @@ def later_siblings_hear_the_stopping_hook(case: LoopCase) -> Iterator[Check]:
     A logger that follows a stopper would otherwise lose the last step.
     """
     for run, stop in _plain_stops(case):
-        next_step = next((step.index for step in run.steps if step.index > stop.index), run.end.index)
+        next_step = next((step.index for step in run.work if step.index > stop.index), run.end.index)
         about = (stop.view.env, stop.view.group)
         heard_before = len(run.heard(stop.probe, stop.hook))
         for probe in case.listeners[case.listeners.index(stop.probe) + 1 :]:
@@ -169,10 +191,10 @@ def later_siblings_hear_the_stopping_hook(case: LoopCase) -> Iterator[Check]:
 
 def _has_rollout_ends(case: LoopCase) -> bool:
     """A hook that never fires is absent after a stop too. So try a lone stopper's run without the stop."""
-    if any(event.hook is Hook.ROLLOUT_END for event in only(Heard, case.trace)):
+    if any(event.hook is Hook.ROLLOUT_END for event in only(Heard, case.events)):
         return True
     lone = len(case.places) == len(case.scenario.callbacks) == len(case.runs) == 1
-    return lone and any(case.twin(callbacks=(ProbeNode(name="A"),)).hearings(Hook.ROLLOUT_END))
+    return lone and any(_without_the_stop(case).hearings(Hook.ROLLOUT_END))
 
 
 @contract(
@@ -187,7 +209,7 @@ def rollout_end_after_a_stop_is_as_declared(case: LoopCase) -> Iterator[Check]:
     """
     wanted = int(case.dialect.rollout_end_after_stop == "fires")
     for run, stop in _stops(case):
-        if not wanted and case.made(run) >= run.plan.budget:
+        if not wanted and not ended_early(case, run):
             continue  # a trainer that ignores the stop ends this rollout too, and that is another finding
         if run.end.outcome == "returned" and run.steps and not overrun(case, run):
             last = max(stop, run.steps[-1], key=lambda event: event.index)
@@ -292,7 +314,7 @@ def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
     return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
 
 
-def _raises_again(run: RunRecord, failure: Heard) -> bool:
+def _raises_again(run: RunRecord, failure: Event) -> bool:
     return any(event.raised for event in only(Heard, run.after(failure)))
 
 
@@ -328,8 +350,7 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
             code="not-early",
         )
     elif run.end.outcome != "raised":  # a crash on any stop is abort.stops
-        begun = sum(tick[0].index <= due.index for tick in run.ticks)
-        late = [step for tick in run.ticks[last_tick(case, run, begun) :] for step in tick]
+        late = [event for move in run.moves[last_move(case, run, run.position(due)) :] for event in move]
         wanted = f"no further step, as the rule was met at event {due.index + 1}; {len(late)} followed"
         yield require(late[0] if late else run.end, not late, wanted, code="no-further-step", seen=len(late))
 
@@ -377,11 +398,38 @@ def training_end_follows_an_exception(case: LoopCase) -> Iterator[Check]:
     """The end hook still fires after an exception.
 
     Without it, a crash leaves files unflushed and progress bars open. Applies to exceptions between
-    training_start and training_end, where no callback raises again.
+    training_start and training_end, where no callback raises again. A framework with a hook for exceptions
+    may call that one instead.
     """
     for run, failure in _failures(case):
         if not _raises_again(run, failure):
             yield from _all_clean_up(case, run, failure)
+
+
+@contract(
+    "abort.exception-hook",
+    needs=[Hook.EXCEPTION],
+    look_at="the `except` around the loop",
+    codes={"exception": []},
+)
+def the_exception_hook_fires_once(case: LoopCase) -> Iterator[Check]:
+    """The exception hook fires once after an exception, and never without one.
+
+    Callbacks save what they can and release their resources there. It is due for exceptions between
+    training_start and training_end, where no callback raises again.
+    """
+    for run in case.runs:
+        failure = run.failure
+        outside = isinstance(failure, Heard) and failure.hook in _AROUND_THE_LOOP
+        for probe in case.listeners:
+            calls = run.heard_after(run.events[0], probe, Hook.EXCEPTION)
+            what, marked = f"{probe}'s exception calls", [run.end, *calls][-1]
+            if run.clean or (
+                not failure and run.end.outcome == "returned" and case.dialect.stop_channel != "exception"
+            ):
+                yield expect(marked, what, seen=len(calls), wanted=0, code="only-then")
+            elif failure and run.end.outcome == "propagated" and not (outside or _raises_again(run, failure)):
+                yield expect(marked, what, seen=len(calls), wanted=1, code="exception")
 
 
 @contract(
@@ -413,7 +461,7 @@ def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
 
 
 def _all_clean_up(case: LoopCase, run: RunRecord, failure: Heard) -> Iterator[Check]:
-    around = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
-    for probe in case.listeners if failure.hook not in around else ():
+    for probe in case.listeners if failure.hook not in _AROUND_THE_LOOP else ():
         ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
+        ends = ends or run.heard_after(failure, probe, Hook.EXCEPTION)[:1]
         yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1, code="training-end")

@@ -27,6 +27,7 @@ class Check(NamedTuple):
         code: Which of the contract's claims was checked. Unlike the wording, it never changes.
         data: For a violation, `seen`, `wanted` and other details as JSON values.
         unseen: Why the witness could not see enough to apply the rule here, if it could not.
+        hint: For a violation, a sentence on its likely cause.
     """
 
     event: Event
@@ -34,6 +35,7 @@ class Check(NamedTuple):
     code: str = ""
     data: Mapping[str, Any] = MappingProxyType({})
     unseen: str = ""
+    hint: str = ""
 
     def remarked(self, remark: str, **details: object) -> "Check":
         """A violation with a remark after its text, and more details."""
@@ -60,6 +62,10 @@ class Case:
     def concerns(self, contract_id: str) -> bool:
         """Whether this contract may judge the case."""
         return True
+
+    def recorded(self, event: Event) -> Event:
+        """An event as it stands in `trace`, where contracts see the events in another order."""
+        return event
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,12 @@ class Contract:
     def rule(self) -> str:
         """The first paragraph of `doc`, as one line."""
         return " ".join(self.doc.partition("\n\n")[0].split())
+
+    def checks(self, case: Case) -> Iterator[Check]:
+        """All that it finds in a case, each pointing into the case's trace."""
+        if case.concerns(self.id):
+            for check in self.check(case):
+                yield check._replace(event=case.recorded(check.event)) if case.dialect.lag else check
 
     def lacking(self, profile: Profile) -> list[str]:
         """The needs that the profile does not meet."""

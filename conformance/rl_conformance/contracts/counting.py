@@ -3,24 +3,30 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rl_conformance.contracts.analysis.loop import (
-    LoopCase,
+from rl_conformance.contracts.analysis.budget import budget_is_met, budget_is_not_passed
+from rl_conformance.contracts.analysis.counters import (
     all_timesteps_are_right,
-    budget_is_met,
-    budget_is_not_passed,
     calls_are_right,
     data_hook,
     timesteps_are_right,
+    updates_are_right,
 )
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.units import begins_a_span, counted, span_ends
 from rl_conformance.contracts.base import Check, expect, require
-from rl_conformance.contracts.needs import LOOP, Need, each_offered, either, offered
+from rl_conformance.contracts.needs import LOOP, Need, dialect, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
+from rl_conformance.profile.values import Transition
 from rl_conformance.trace.loop import EnvStep, Heard, Update
 from rl_conformance.trace.runs import only
-from rl_conformance.trace.view import Transition
 
 _COUNTER = "the code that raises the counter, and where it stands relative to the hook"
+_OPEN_AN_EPOCH = (Hook.EPOCH_START, Hook.ROLLOUT_START)
+_WITHIN_AN_EPOCH = (
+    *(Hook.STEP, Hook.EPISODE_END, Hook.ROLLOUT_END),
+    *(Hook.TRAIN_STEP, Hook.TRAIN_END, Hook.ITERATION_END, Hook.EPOCH_END),
+)
 _DATA_COUNTER = Need(
     "timesteps in the step, rollout_end or episode_end hook", lambda p: data_hook(p) is not None
 )
@@ -40,12 +46,10 @@ def one_step_hook_for_each_step(case: LoopCase) -> Iterator[Check]:
     """
     for run in case.runs:
         units = run.settled_ticks
-        if case.dialect.step_unit == "transition":
+        if case.dialect.step_unit == "transition" or case.profile.offers(Hook.STEP, "envs"):
             units = [(step,) for tick in units for step in tick]
         for probe in case.listeners:
-            hooks = Counter(
-                step.index for e in run.heard(probe, Hook.STEP) for step in run.reported_by(e)[:1]
-            )
+            hooks = Counter(step.index for e in run.heard(probe, Hook.STEP) for step in run.reported_by(e))
             for unit in units:
                 count = hooks[unit[0].index]
                 yield require(
@@ -77,8 +81,8 @@ def calls_are_counted(case: LoopCase) -> Iterator[Check]:
 def timesteps_match_the_environment(case: LoopCase) -> Iterator[Check]:
     """The timestep counter equals the transitions made, over all envs, whatever the algorithm's options.
 
-    Schedules, checkpoint names and plots all hang on this number. Judged in the first run, in the hook that
-    delivers new data.
+    Schedules, checkpoint names and plots all hang on this number. It is judged in the first run, in the hook
+    that delivers new data. A counter of vector steps or of episodes declares that as its `timestep_unit`.
     """
     hook = data_hook(case.profile)
     assert hook is not None
@@ -208,7 +212,6 @@ def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
     During warm-up, for one, updates are planned and not made. In train_step itself, the counter may or may
     not include the update at hand.
     """
-    done = 0
     for run in case.runs:
         updates = only(Update, run.events)
         for probe in case.listeners:
@@ -222,18 +225,57 @@ def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
                     wanted=len(updates),
                     code="train-steps",
                 )
-            for event in run.heard(probe) if run.within("continue") else ():
-                if case.offers(event, "updates"):
-                    made, seen = done + sum(u.index < event.index for u in updates), event.view.updates
-                    near = event.hook is Hook.TRAIN_STEP and seen in (made - 1, made + 1)
-                    yield expect(event, "updates", seen=seen, wanted=seen if near else made, code="updates")
-        done += len(updates)
+        if run.within("continue"):
+            yield from updates_are_right(case, run)
+
+
+@contract("counting.epochs", needs=[offered(None, "epoch")], look_at="the code that counts epochs")
+def epochs_are_counted(case: LoopCase) -> Iterator[Check]:
+    """The epoch's number is that of the epochs before it, and goes on after a load.
+
+    Schedules and checkpoint names hang on it. Between two epochs, a hook that belongs to neither may show the
+    number of either.
+    """
+    for run, event in case.hearings():
+        done = counted(case, run, "epochs", event)
+        if done is None or not case.offers(event, "epoch") or not begins_a_span(case, run, "epochs"):
+            continue
+        allowed = [done]
+        if run.position(event) in (span_ends(case, run, "epochs") or ()) and event.hook not in _OPEN_AN_EPOCH:
+            offline_step = event.hook is Hook.TRAIN_STEP and case.dialect.learns == "offline"
+            allowed = [done - 1] if event.hook in _WITHIN_AN_EPOCH and not offline_step else [done - 1, done]
+        seen = event.view.epoch
+        yield expect(event, "epoch", seen=seen, wanted=seen if seen in allowed else allowed[0], code="epoch")
+
+
+@contract(
+    "counting.dataset",
+    needs=[dialect("learns", "offline")],
+    look_at="the code that draws a batch from the dataset",
+    codes={"batch": [offered(Hook.TRAIN_STEP, "batch")]},
+)
+def offline_training_keeps_to_its_dataset(case: LoopCase) -> Iterator[Check]:
+    """Offline training steps no training env, and its batches hold only the dataset's transitions.
+
+    The dataset is what the witness's env did before training began. Its rows carry the usual stamps.
+    """
+    rows = {step.before.moment: step for step in only(EnvStep, case.events) if step.role == "training"}
+    for run in case.runs:
+        yield require([*run.steps, run.end][0], not run.steps, "no step of a training env", code="no-steps")
+    for _, event in case.hearings(Hook.TRAIN_STEP):
+        for entry in (event.view.batch or ()) if case.offers(event, "batch") else ():
+            row, after = rows.get(entry.observation.moment), entry.next_observation
+            # After an episode's last step, a dataset may hold anything: that value is never used.
+            real = row and (after is None or row.terminated or after.moment == row.after.moment)
+            yield require(event, real, f"a transition of the dataset from {entry.observation}", code="batch")
 
 
 def _later_runs(case: LoopCase, mode: str) -> Iterator[Check]:
     for run in case.runs:
         if run.plan.mode == mode and run.within("continue", "restart"):
             yield from all_timesteps_are_right(case, run)
+            if case.dialect.learns == "offline":  # where that is the main counter
+                yield from updates_are_right(case, run)
             if run.clean:
                 yield budget_is_not_passed(case, run)
                 if not run.resumed:  # after a stop, falling short is abort.not-sticky

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import inf
 from statistics import fmean
 
 from rl_conformance.contracts.analysis.cadence import fires_as_declared
+from rl_conformance.contracts.analysis.counters import labels, timesteps_are_right
 from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
-from rl_conformance.contracts.analysis.loop import LoopCase, data_hook, timesteps_are_right
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.spans import fires_once_at
 from rl_conformance.contracts.base import Check, expect, require
-from rl_conformance.contracts.needs import each_offered
+from rl_conformance.contracts.needs import each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.trace.base import Event
@@ -59,11 +62,7 @@ def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
             yield from evaluation_times(case, run)
     for evaluation in _whole(case) if Hook.EVALUATION_END in case.profile.hooks else ():
         for probe in case.listeners:
-            ends = [
-                e
-                for e in only(Heard, evaluation.aftermath)
-                if (e.probe, e.hook) == (probe, Hook.EVALUATION_END)
-            ]
+            ends = evaluation.heard_after(probe, Hook.EVALUATION_END)
             yield expect(
                 [evaluation.steps[-1], *ends][-1],
                 f"{probe}'s evaluation_end calls",
@@ -75,6 +74,63 @@ def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
                 wanted = sorted([step.reward for step in episode] for episode in evaluation.counted)
                 seen = sorted(map(list, end.view.rollouts or ()))
                 yield expect(end, "the rewards of the rollouts", seen=seen, wanted=wanted, code="rollouts")
+
+
+@contract("evaluation.announced", needs=[Hook.EVALUATION_START], look_at=_EVALUATES)
+def each_evaluation_is_announced(case: LoopCase) -> Iterator[Check]:
+    """evaluation_start fires once for each evaluation, before its first step.
+
+    Callbacks switch exploration off there, or start a recording.
+    """
+    for run in case.runs if case.scenario.evaluation else ():
+        firsts = {run.position(each.steps[0]): each.steps[0] for each in evaluations(case, run)}
+        for probe in case.listeners:
+            yield from fires_once_at(run, probe, Hook.EVALUATION_START, firsts)
+            for start in run.heard(probe, Hook.EVALUATION_START):
+                if first := firsts.get(run.position(start)):
+                    yield require(
+                        start,
+                        start.index < first.index,
+                        "this before the evaluation's steps",
+                        code="before-steps",
+                    )
+
+
+@contract("evaluation.new-best", needs=[Hook.NEW_BEST], look_at="the comparison with the best score so far")
+def a_new_best_is_told_once(case: LoopCase) -> Iterator[Check]:
+    """new_best fires once after each evaluation whose score beats all earlier ones, and at no other time.
+
+    That is where the best model is saved. It is judged in the first run, up to any stop or exception.
+    """
+    run, best, bests = case.runs[0], -inf, []
+    for evaluation in evaluations(case, run):
+        score = evaluation.score(range(case.scenario.groups))
+        if score is not None and score > best + 1e-6:
+            best = score
+            bests.append(run.position(evaluation.steps[0]))
+    for probe in case.listeners if case.scenario.evaluation else ():
+        yield from fires_once_at(run, probe, Hook.NEW_BEST, bests)
+
+
+@contract(
+    "evaluation.hook-score",
+    needs=[
+        Feature.EVALUATION,
+        either(offered(Hook.EVALUATION_END, "score"), offered(Hook.NEW_BEST, "score")),
+    ],
+    look_at="what the evaluation passes to its hooks",
+)
+def hooks_are_given_the_latest_score(case: LoopCase) -> Iterator[Check]:
+    """The score in evaluation_end and in new_best is that of the evaluation which has just ended.
+
+    A hook that stops or prunes a run decides on that number.
+    """
+    for evaluation in _whole(case):
+        score = evaluation.score(range(case.scenario.groups))
+        for event in only(Heard, evaluation.aftermath):
+            if event.hook in (Hook.EVALUATION_END, Hook.NEW_BEST) and case.offers(event, "score"):
+                fell = score is not None and event.view.score is not None and score < event.view.score
+                yield expect(event, "score", seen=event.view.score, wanted=score, code="score", too_high=fell)
 
 
 @contract(
@@ -90,7 +146,7 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
     """
     for evaluation in evaluations(case):
         run, first, last = evaluation.run, evaluation.steps[0], evaluation.steps[-1]
-        during = case.trace[first.index : last.index]
+        during = case.events[first.index : last.index]
         moved = [event for event in during if isinstance(event, Heard | Update | WeightsChanged)]
         if Feature.UPDATES in case.profile.features:
             # Changed weights show only after the last step. If training changed them, an update came first.
@@ -155,7 +211,7 @@ def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
 
 
 def _mode_at(case: LoopCase, event: Event) -> bool | None:
-    changes = only(ModeChanged, case.trace[: event.index])
+    changes = only(ModeChanged, case.events[: event.index])
     return changes[-1].training if changes else None
 
 
@@ -218,12 +274,12 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
             *run.steps_before(first)[-1:],
             *[e for e in only(Heard, run.events) if e.index < first.index][-1:],
         ]
-        after = [*only(Heard, evaluation.aftermath), *run.steps[len(run.steps_before(first)) :], run.end]
+        after = [*only(Heard, evaluation.aftermath), *(e for e in run.work if e.index > first.index), run.end]
         former = {_mode_at(case, event) for event in before}
-        if before and _trains(case.trace[max(event.index for event in before) : first.index]):
+        if before and _trains(case.events[max(event.index for event in before) : first.index]):
             former.add(True)
         last = evaluation.steps[-1]
-        if former and not _trains(case.trace[last.index : after[0].index + 1]):
+        if former and not _trains(case.events[last.index : after[0].index + 1]):
             failed = " after the error" if only(EnvRaised, evaluation.aftermath) else ""
             yield require(
                 after[0],
@@ -232,18 +288,6 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
                 code="mode-restored",
                 after_error=bool(failed),
             )
-
-
-def _labels(case: LoopCase, run: RunRecord, report: Event) -> list[int]:
-    """What the timestep counter may read at this moment, the usual value first."""
-    ticks = run.ticks_before(report)
-    last_step, uncounted = sum(map(len, ticks[-1:])), [0]
-    if case.dialect.step_unit == "transition":
-        uncounted += range(last_step)
-    if case.dialect.counters == "exclude":
-        at_once = data_hook(case.profile) is Hook.STEP
-        uncounted.append(last_step if at_once else sum(map(len, ticks[-case.scenario.rollout :])))
-    return [(run.base + len(run.steps_before(report)) - count) * case.frames_per_step for count in uncounted]
 
 
 @contract(
@@ -277,12 +321,12 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                 code="score",
             )
             if report.timesteps is not None and run.within("continue", "restart"):
-                seen, labels = report.timesteps, _labels(case, run, report)
+                seen, right = report.timesteps, labels(case, run, report) or [report.timesteps]
                 yield expect(
                     report,
                     "the score's timestep",
                     seen=seen,
-                    wanted=seen if seen in labels else labels[0],
+                    wanted=seen if seen in right else right[0],
                     code="label",
                 )
         for report in evaluation.reports:
@@ -349,7 +393,7 @@ def closed_envs_are_not_used(case: LoopCase) -> Iterator[Check]:
     Toy envs forgive that. A simulator that has released its window or its worker does not.
     """
     closed: dict[int, str] = {}
-    for event in only(EnvEvent, case.trace) if case.scenario.evaluation else ():
+    for event in only(EnvEvent, case.events) if case.scenario.evaluation else ():
         if isinstance(event, EnvClosed):
             closed[event.instance] = "during this evaluation"
         elif event.role == "evaluation":

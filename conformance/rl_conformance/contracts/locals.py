@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
-from rl_conformance.contracts.analysis.loop import LoopCase, rollout_ends
+from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.step_values import (
     STEP_VALUES,
     entries,
     entry,
+    may_be_bootstrapped,
     shown_observation,
     values_are_fresh,
+    with_bootstrap_hint,
 )
+from rl_conformance.contracts.analysis.units import rollout_ends
 from rl_conformance.contracts.base import Check, expect, require, same
 from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
@@ -40,7 +43,7 @@ def step_values_are_fresh(case: LoopCase) -> Iterator[Check]:
     """Observation, reward and done are those of the step just made.
 
     Each observation and reward of the witness is unique, so an old one gives itself away. A truncated step's
-    reward may have been raised by a bootstrap value.
+    reward is left out only where the dialect says that it holds a bootstrap value.
     """
     for run, event in _step_hooks(case, listed=False):
         yield from values_are_fresh(case, run, event, in_order=False)
@@ -76,14 +79,19 @@ def values_belong_together(case: LoopCase) -> Iterator[Check]:
                         wanted=step.action,
                         code="actions",
                     )
-                if case.offers(event, "rewards") and observation and not step.truncated:
-                    yield expect(
+                if (
+                    case.offers(event, "rewards")
+                    and observation
+                    and not may_be_bootstrapped(case, event, step)
+                ):
+                    check = expect(
                         event,
                         f"the reward that came with {step.after}",
                         seen=reward,
                         wanted=step.reward,
                         code="rewards",
                     )
+                    yield with_bootstrap_hint(check, [step])
 
 
 @contract(

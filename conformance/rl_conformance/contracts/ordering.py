@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
+from rl_conformance.contracts.analysis.spans import fires_once_at, follows_the_updates
+from rl_conformance.contracts.analysis.step_values import may_be_bootstrapped
+from rl_conformance.contracts.analysis.units import begins_a_span, rollout_ends, span_ends
 from rl_conformance.contracts.base import Check, expect, held, raised, require
 from rl_conformance.contracts.needs import (
     LOOP,
@@ -22,7 +25,11 @@ from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
 
 _DISPATCH = "the code that passes a hook on to each callback"
+_RESET_AS_STEP = (
+    "The env was only reset here, in place of a step, and the framework took that for a transition."
+)
 _CONTEXT: dict[Value, str] = {"has_trainer": "trainer", "has_env": "env", "has_logger": "logger"}
+_LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
 _ENVS_FOR_GROUPS = either(at_least_two("envs"), dialect("groups", "by_agent"))
 # Values that do not depend on the policy's luck.
 _FIXED_VALUES: tuple[Value, ...] = ("timesteps", "calls", "observations", "rewards", "dones", "rollout_steps")
@@ -38,9 +45,9 @@ def completes(case: LoopCase) -> Iterator[Check]:
     for run in case.runs:
         if run.end.outcome == "halted":
             yield require(
-                run.end, False, f"an end; it was still running after {len(case.trace)} events", code="ends"
+                run.end, False, f"an end; it was still running after {len(case.events)} events", code="ends"
             )
-        elif not (run.failure or may_refuse or (run.plan.mode == "load" and not run.steps)):
+        elif not (run.failure or may_refuse or (run.plan.mode == "load" and not run.moves)):
             yield require(
                 run.end,
                 run.end.outcome == "returned",
@@ -96,7 +103,7 @@ def start_and_end_enclose_a_run(case: LoopCase) -> Iterator[Check]:
     outside = (Hook.SETUP, Hook.STATE_LOAD, Hook.STATE_SAVE, Hook.TRAINING_START, Hook.TRAINING_END)
     for run in case.runs:
         for probe in case.listeners:
-            inside = [*(e for e in run.heard(probe) if e.hook not in outside), *run.steps]
+            inside = [*(e for e in run.heard(probe) if e.hook not in outside), *run.work]
             inside.sort(key=lambda event: event.index)
             starts, ends = run.heard(probe, Hook.TRAINING_START), run.heard(probe, Hook.TRAINING_END)
             if Hook.TRAINING_START in case.profile.hooks and (inside or run.clean):
@@ -141,15 +148,21 @@ def rollouts_are_bracketed(case: LoopCase) -> Iterator[Check]:
     A callback that gathers a rollout's statistics clears them in one and reports them in the other.
     """
     has_start, has_end = (hook in case.profile.hooks for hook in (Hook.ROLLOUT_START, Hook.ROLLOUT_END))
-    longest = case.scenario.rollout if case.dialect.rollouts == "fixed" else len(case.trace)
     for run in case.runs:
+        longest = case.scenario.rollout if case.dialect.rollouts == "fixed" else len(case.events)
+        ends = rollout_ends(case, run) if case.dialect.rollouts == "episodes" else None
         for probe in case.listeners:
             steps = [tick[0] for tick in run.ticks_before(run.judged[-1])]
             marks = run.heard(probe, Hook.ROLLOUT_START, Hook.ROLLOUT_END)
             is_open, length = False, 0
             events: list[EnvStep | Heard] = [*steps, *marks]
             for event in sorted(events, key=lambda event: event.index):
+                position = run.position(event)
                 if isinstance(event, EnvStep):
+                    if ends is not None and not length:
+                        longest = (
+                            next((end for end in ends if end >= position), len(case.events)) - position + 1
+                        )
                     length += 1
                     yield require(
                         event,
@@ -163,7 +176,11 @@ def rollouts_are_bracketed(case: LoopCase) -> Iterator[Check]:
                         f"a new rollout for {probe} after {longest} steps",
                         code="length",
                     )
-                elif event.hook is Hook.ROLLOUT_START:
+                    continue
+                if ends is not None and length and position < len(run.ticks):
+                    wanted = f"a rollout of {case.scenario.rollout} episodes before this"
+                    yield require(event, position in ends, wanted, code="episodes")
+                if event.hook is Hook.ROLLOUT_START:
                     yield require(
                         event,
                         not (is_open and (has_end or not length)),
@@ -240,11 +257,15 @@ def step_hook_follows_the_env(case: LoopCase) -> Iterator[Check]:
             reported: set[int] = set()
             for event in run.heard(probe, Hook.STEP):
                 steps = run.reported_by(event)
-                fresh = steps and steps[-1].index < event.index and steps[0].index not in reported
-                yield require(
+                old = [step for step in steps if step.index in reported]
+                fresh = steps and steps[-1].index < event.index and not old
+                check = require(
                     event, fresh, "a new env step, finished, before each step hook", code="new-step"
                 )
-                reported.update(step.index for step in steps[:1])
+                if case.dialect.autoreset == "next_step" and old and all(step.done for step in old):
+                    check = check._replace(code="reset-as-step", hint=_RESET_AS_STEP)
+                yield check
+                reported.update(step.index for step in steps)
 
 
 @contract(
@@ -256,17 +277,18 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
     """Updates follow the rollout_end of their data; train_end follows its group's last train_step.
 
     A callback may inspect or amend a batch in rollout_end, before anything has been learned from it. A warm
-    start, before the run's first hook and first step, is not judged.
+    start, before the run's first hook and first step, is not judged. Where the dialect says that it learns
+    within a rollout, an update need only follow some step.
     """
-    has_end = Hook.TRAIN_END in case.profile.hooks
+    has_end, within = Hook.TRAIN_END in case.profile.hooks, case.dialect.learns == "within_rollout"
     for run in case.runs:
         for probe in case.listeners[:1]:
-            delivered = False
+            delivered = within and run.previous is not None
             open_rounds: dict[str | None, Heard] = {}
             for event in dropwhile(lambda event: not isinstance(event, EnvStep | Heard), run.judged):
                 mine = event.hook if isinstance(event, Heard) and event.probe == probe else None
                 if isinstance(event, EnvStep) and event.role == "training":
-                    delivered = False
+                    delivered = within
                     yield from (
                         require(last, False, "a train_end after this", code="train-end")
                         for last in open_rounds.values()
@@ -274,6 +296,8 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
                     open_rounds.clear()
                 elif mine is Hook.ROLLOUT_END:
                     delivered = True
+                elif isinstance(event, WeightsChanged) and run.restores(event):
+                    continue
                 elif isinstance(event, Update | WeightsChanged) or mine in (Hook.TRAIN_STEP, Hook.TRAIN_END):
                     yield require(
                         event, delivered, "the rollout_end of its data before this", code="data-first"
@@ -287,6 +311,53 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
                     require(last, False, "a train_end after this", code="train-end")
                     for last in open_rounds.values()
                 )
+
+
+@contract(
+    "ordering.iteration-end",
+    needs=[Hook.ITERATION_END],
+    look_at="the end of the loop's body",
+    codes={"updates-first": [_LEARNING]},
+)
+def each_iteration_ends_once(case: LoopCase) -> Iterator[Check]:
+    """iteration_end fires once for each rollout, after its updates.
+
+    That is where callbacks read the results of both. Offline, it fires once for each round of updates. A last
+    rollout that the budget cuts short may have one too.
+    """
+    for run in case.runs:
+        if (ends := span_ends(case, run, "rollouts")) is not None and begins_a_span(case, run, "rollouts"):
+            for probe in case.listeners:
+                yield from fires_once_at(run, probe, Hook.ITERATION_END, ends, may=[len(run.moves)])
+                yield from follows_the_updates(run, probe, Hook.ITERATION_END)
+
+
+@contract(
+    "ordering.epochs-bracketed",
+    needs=[either(Hook.EPOCH_START, Hook.EPOCH_END)],
+    look_at="the loop over epochs",
+    codes={"epoch_start": [Hook.EPOCH_START], "epoch_end": [Hook.EPOCH_END]},
+)
+def epochs_are_bracketed(case: LoopCase) -> Iterator[Check]:
+    """One epoch_start and one epoch_end enclose the steps and updates of each epoch.
+
+    Schedules, logs and early stopping go by epochs. A last epoch that the budget cuts short need not end,
+    and a run that takes over half an epoch from another is not judged.
+    """
+    for run in case.runs:
+        if (ends := span_ends(case, run, "epochs")) is None or not begins_a_span(case, run, "epochs"):
+            continue
+        last = len(run.moves)
+        for probe in case.listeners:
+            if Hook.EPOCH_START in case.profile.hooks:
+                yield from fires_once_at(run, probe, Hook.EPOCH_START, {0, *ends} - {last})
+            if Hook.EPOCH_END in case.profile.hooks:
+                yield from fires_once_at(run, probe, Hook.EPOCH_END, ends, may={last} - {0})
+                yield from follows_the_updates(run, probe, Hook.EPOCH_END)
+            for one, other in pairwise(run.heard(probe, Hook.EPOCH_START, Hook.EPOCH_END)):
+                if (one.hook, other.hook) == (Hook.EPOCH_START, Hook.EPOCH_END):
+                    worked = run.position(other) > run.position(one)
+                    yield require(other, worked, "an epoch to end before the next starts", code="in-turn")
 
 
 @contract(
@@ -395,7 +466,9 @@ def _as_alone(case: LoopCase, run: RunRecord, probe: str, alone: list[Heard]) ->
         for value in _FIXED_VALUES if check.problem is None else ():
             seen, wanted = getattr(ours.view, value), getattr(theirs.view, value)
             # A reward may have been raised by a bootstrap value, which is the policy's.
-            bootstrapped = value == "rewards" and seen and any(step.truncated for step in run.steps)
+            bootstrapped = (
+                value == "rewards" and seen and any(may_be_bootstrapped(case, ours, s) for s in run.steps)
+            )
             if case.offers(ours, value) and not bootstrapped:
                 yield expect(
                     ours, f"{value}, compared with {probe} alone", seen=seen, wanted=wanted, code=value
@@ -449,7 +522,7 @@ def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
     People train on with another evaluation or another logger.
     """
     for run in case.runs if case.scenario.changes_callbacks else ():
-        for index, probe in enumerate(case.listeners if run.clean and run.steps else ()):
+        for index, probe in enumerate(case.listeners if run.clean and run.moves else ()):
             heard = run.heard(probe)
             if index == run.plan.without:
                 yield require(
@@ -459,7 +532,7 @@ def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
                     code="not-given",
                 )
             else:
-                yield require(run.steps[0], heard, f"{probe} to hear this run", code="given")
+                yield require(run.work[0], heard, f"{probe} to hear this run", code="given")
 
 
 @contract(

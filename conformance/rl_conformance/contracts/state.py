@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 
+from rl_conformance.contracts.analysis.budget import budget_is_met, budget_is_not_passed
 from rl_conformance.contracts.analysis.cadence import fires_as_declared
-from rl_conformance.contracts.analysis.loop import (
-    LoopCase,
+from rl_conformance.contracts.analysis.counters import (
     all_timesteps_are_right,
-    budget_is_met,
-    budget_is_not_passed,
     calls_are_right,
-    same_course,
+    updates_are_right,
 )
+from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.base import Check, expect, raised, require
 from rl_conformance.contracts.evaluation import evaluation_times
 from rl_conformance.contracts.needs import at_least_two, each_offered, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook
-from rl_conformance.trace.loop import Heard, Saved
+from rl_conformance.trace.loop import FirstUse, Heard, Ready, Saved, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
 
 _LOADS = "the code that saves and restores a checkpoint"
@@ -33,6 +32,24 @@ def _loads(case: LoopCase, *, after_failure: bool = False) -> Iterator[tuple[Run
                 yield run, *run.checkpoint
 
 
+def _is_restored(
+    case: LoopCase, run: RunRecord, writer: RunRecord, saved: Saved, part: str, wanted: str
+) -> Iterator[Check]:
+    """The weights or the optimizer are those of the checkpoint when they are first used."""
+    assert run.ready is not None
+    uses = only(FirstUse, run.events)
+    states: list[Ready | FirstUse] = [run.ready, *uses]
+    if uses and Feature.UPDATES in case.profile.features:
+        del states[0]  # without that feature, an update that nobody sees may come before the first step
+    restored = any(getattr(state, part) == getattr(saved, part) for state in states)
+    restored |= part == "weights" and not uses and any(map(run.restores, only(WeightsChanged, run.events)))
+    if not (restored or uses or run.moves or run.clean):
+        return  # it may have ended before it could restore anything
+    # What a new trainer has anyway shows nothing.
+    if not restored or (writer.ready and getattr(writer.ready, part) != getattr(saved, part)):
+        yield require(states[-1], restored, wanted, code=part)
+
+
 def _checkpoint_times(case: LoopCase, run: RunRecord) -> Iterator[Check]:
     if node := case.scenario.checkpoint:
         yield from fires_as_declared(case, run, node, only(Saved, run.events), "checkpoint")
@@ -44,15 +61,13 @@ def _states_return(case: LoopCase, run: RunRecord, writer: RunRecord, saved: Sav
             e for e in writer.heard_after(writer.events[0], probe, Hook.STATE_SAVE) if e.index < saved.index
         ]
         loads = run.heard(probe, Hook.STATE_LOAD)
-        if not saves or (not loads and not run.clean and not run.steps):
+        if not saves or (not loads and not run.clean and not run.moves):
             continue
-        marked = [*loads[1:], *loads, *run.steps, run.end][0]
+        marked = [*loads[1:], *loads, *run.work, run.end][0]
         yield expect(marked, f"{probe}'s state_load calls", seen=len(loads), wanted=1, code="state-load")
         for load in loads[:1]:
             yield expect(load, "state", seen=load.view.state, wanted=saves[-1].saved, code="state")
-            yield require(
-                load, not run.steps_before(load), "the state back before any step", code="before-steps"
-            )
+            yield require(load, not run.position(load), "the state back before any step", code="before-steps")
 
 
 @contract(
@@ -101,11 +116,11 @@ def callbacks_get_their_state_back(case: LoopCase) -> Iterator[Check]:
 def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
     """The newest checkpoint loads and trains on, from the weights that were saved.
 
-    The weights are compared where the witness can see them. A crash after the first step is left to
-    `ordering.completes`.
+    The weights are compared at their first use, so a framework may restore them inside its training call. A
+    crash after the first step is left to `ordering.completes`.
     """
-    for run, _, saved in _loads(case):
-        loaded = run.steps or run.failure or run.end.outcome in ("returned", "halted")
+    for run, writer, saved in _loads(case):
+        loaded = run.moves or run.failure or run.end.outcome in ("returned", "halted")
         yield require(
             run.end,
             loaded,
@@ -115,9 +130,7 @@ def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
         )
         # Without a probe, the witness may first notice a checkpoint after the update that follows it.
         if run.ready and case.places and Feature.WEIGHTS in case.profile.features:
-            yield require(
-                run.ready, run.ready.weights == saved.weights, "the weights of the checkpoint", code="weights"
-            )
+            yield from _is_restored(case, run, writer, saved, "weights", "the weights of the checkpoint")
 
 
 @contract(
@@ -130,9 +143,12 @@ def counters_go_on(case: LoopCase) -> Iterator[Check]:
     """Counters and cadences go on: nothing repeats, nothing is skipped.
 
     Call counts and cadences are judged where callbacks have state of their own, that is, a state_load hook.
+    Where a checkpoint holds only the model, the dialect says that counters are `zeroed`, and that is judged.
     """
     for run, _, _ in _loads(case):
         yield from all_timesteps_are_right(case, run)
+        if Feature.UPDATES in case.profile.features and run.within("continue", "load"):
+            yield from updates_are_right(case, run)
         if run.clean:
             yield budget_is_met(case, run)
             yield budget_is_not_passed(case, run)
@@ -154,12 +170,8 @@ def the_optimizer_goes_on(case: LoopCase) -> Iterator[Check]:
     """
     for run, writer, saved in _loads(case):
         if run.ready and writer.ready and writer.ready.optimizer != saved.optimizer:
-            yield require(
-                run.ready,
-                run.ready.optimizer == saved.optimizer,
-                "the optimizer state of the checkpoint",
-                code="optimizer",
-            )
+            wanted = "the optimizer state of the checkpoint"
+            yield from _is_restored(case, run, writer, saved, "optimizer", wanted)
 
 
 @contract(
@@ -172,7 +184,7 @@ def saving_changes_nothing(case: LoopCase) -> Iterator[Check]:
 
     A single run is compared with the same one without checkpoints.
     """
-    if len(case.runs) == 1 and only(Saved, case.trace):
+    if len(case.runs) == 1 and only(Saved, case.events):
         yield from same_course(case, "without checkpoints", callbacks=case.scenario.callbacks[:-1])
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from math import inf
 
 from rl_conformance.contracts.analysis.cadence import fires_as_declared
+from rl_conformance.contracts.analysis.counters import calls_are_right, timesteps_are_right
 from rl_conformance.contracts.analysis.evaluations import evaluations
-from rl_conformance.contracts.analysis.loop import LoopCase, calls_are_right, timesteps_are_right
+from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.step_values import STEP_VALUES, values_are_fresh
 from rl_conformance.contracts.analysis.stopping import stop_is_obeyed
 from rl_conformance.contracts.base import Check, expect, require

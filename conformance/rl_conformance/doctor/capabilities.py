@@ -6,36 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.analysis.loop import LoopCase, data_hook
+from rl_conformance.contracts.analysis.counters import data_hook
+from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.core.errors import TargetError
 from rl_conformance.doctor.examiner import Examiner
 from rl_conformance.generation import KINDS
 from rl_conformance.profile import Feature, Hook, Profile, Value
+from rl_conformance.profile.values import JUDGED_IN
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.trace import EventLog
 from rl_conformance.trace.loop import Heard, ModeChanged, Ready, Reported, RunEnd, Update
 from rl_conformance.trace.runs import only
 
 Offer = tuple[Hook, Value]
-_IN_A_RUN = frozenset(Hook) - {Hook.SETUP, Hook.STATE_LOAD}
-_MEANINGFUL: list[tuple[tuple[Value, ...], Iterable[Hook]]] = [
-    (("timesteps", "calls", "updates", "progress", "start_values"), _IN_A_RUN),
-    (("has_trainer", "has_env", "has_logger"), Hook),
-    (("iteration",), (Hook.ROLLOUT_START, Hook.STEP)),
-    (("observations", "rewards", "dones"), (Hook.STEP, Hook.ROLLOUT_END)),
-    (("actions", "truncations", "final_observations", "parent", "score"), (Hook.STEP,)),
-    (("env",), (Hook.EPISODE_START, Hook.STEP, Hook.EPISODE_END)),
-    (("episode_length", "episode_return"), (Hook.EPISODE_END,)),
-    (("rollout_steps", "memory"), (Hook.ROLLOUT_END,)),
-    (("batch",), (Hook.ROLLOUT_END, Hook.TRAIN_STEP)),
-    (("group",), (Hook.TRAIN_STEP, Hook.TRAIN_END)),
-    (("losses",), (Hook.TRAIN_STEP,)),
-    (("step_losses", "summary"), (Hook.TRAIN_END,)),
-    (("rollouts",), (Hook.EVALUATION_END,)),
-    (("state",), (Hook.STATE_LOAD,)),
-]
-JUDGED_IN = {value: frozenset(hooks) for values, hooks in _MEANINGFUL for value in values}
-"""Where a value is worth declaring. An adapter may well pass all that it has in each hook."""
 _SECOND_RUNS = {Feature.CONTINUE: "counting.continue", Feature.RESTART: "counting.restart"}
 
 

@@ -10,7 +10,7 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
-from rl_conformance.generation.pool import pool
+from rl_conformance.generation.pool import corpus_of
 from rl_conformance.known_failures.bundled import bundled_failures
 from rl_conformance.profile import Feature, Profile
 from rl_conformance.scenario import Scenario
@@ -96,7 +96,7 @@ class Examiner:
         return kind(profile, scenario, self.traces.play(scenario), self.traces.play)
 
     def _scenarios(self, profile: Profile, kind: type[BaseScenario]) -> list[Scenario]:
-        return pool(KINDS[kind], profile, "quick", 0) if kind in self._kinds else []
+        return corpus_of(KINDS[kind], profile) if kind in self._kinds else []
 
     def _new_counts(self, contract: Contract) -> Counts:
         return Counts(

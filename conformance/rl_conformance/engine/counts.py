@@ -164,7 +164,7 @@ class Counts:
         return shown
 
     def _checks(self, case: Case) -> Iterable[Check]:
-        return self.contract.check(case) if case.concerns(self.contract.id) else ()
+        return self.contract.checks(case)
 
 
 def run_scenarios(

@@ -8,7 +8,7 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.base import Case, Contract
 from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
-from rl_conformance.engine import proposals
+from rl_conformance.engine import proposals, tightening
 from rl_conformance.engine.counts import Counts, Crash, Traces, Violation, run_scenarios
 from rl_conformance.engine.message import evidence_of, explain
 from rl_conformance.engine.target import Target
@@ -111,6 +111,19 @@ class Judge:
         counts = self._counts[contract.id]
         own = proposals.own_entries(self.traces, counts, can_run=contract.case not in self._broken)
         return [*own, *proposals.bundled_entries(counts)] if strict else list(own)
+
+    def notes(self, contract: Contract) -> tuple[str, ...]:
+        """After a contract has passed: where the dialect claims less than the scenarios have shown."""
+        verdict = self._verdicts.get(contract.id)
+        if self._settings.replay or not isinstance(verdict, Result) or verdict.status != "passed":
+            return ()
+        if self._profile.origins or not tightening.bears_on(
+            contract.id
+        ):  # a bundled dialect is not the user's
+            return ()
+        depth: Depth = "quick" if self._settings.depth == "deep" else self._settings.depth
+        scenarios = pool(KINDS[contract.case.kind], self._profile, depth, self._settings.seed)
+        return tuple(tightening.notes(self.traces, contract.id, scenarios))
 
     def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
         """Replay a violation of an in-process target, and call `stop` at the offending event."""
@@ -248,6 +261,8 @@ class Judge:
                     return self._result(contract, "error", f"{self._subject}\n{error}")
                 remarks.append(f"While the case was being made smaller: {error.cause}")
         evidence = evidence_of(violation, self._replay_command(contract, violation.scenario))
+        if violation.check.hint:
+            remarks.append(violation.check.hint)
         listing: dict[str, Any] = {}
         if known:
             origin = known.origin

@@ -7,6 +7,7 @@ from typing import Any
 from rl_conformance.core.serialization import Real
 from rl_conformance.generation.fitting import fit
 from rl_conformance.profile import Feature, Hook, Profile
+from rl_conformance.profile.hooks import EVALUATION_HOOKS
 from rl_conformance.scenario.loop import Episode, LoopScenario, Mode, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,
@@ -22,7 +23,8 @@ from rl_conformance.scenario.nodes import (
 )
 
 A, B, C, D = (ProbeNode(name=name) for name in "ABCD")
-_MIXED = (Episode(length=2), Episode(length=3, truncated=True), Episode(length=1))
+MIXED_EPISODES = (Episode(length=2), Episode(length=3, truncated=True), Episode(length=1))
+_UPS_AND_DOWNS = (-2, -2, -4, -3, 1)  # a first score below 0, a tie, a fall, a rise that is no best, a best
 
 
 def corpus(profile: Profile) -> Iterator[LoopScenario]:
@@ -59,8 +61,8 @@ def _with_children(profile: Profile, on_best: Node, after: Node, period: int = 2
 
 def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=0)
-    yield _loop(A, budget=7, envs=2, episodes=_MIXED, seed=1)
-    yield _loop(A, B, C, budget=9, envs=3, rollout=1, groups=2, updates=2, episodes=_MIXED)
+    yield _loop(A, budget=7, envs=2, episodes=MIXED_EPISODES, seed=1)
+    yield _loop(A, B, C, budget=9, envs=3, rollout=1, groups=2, updates=2, episodes=MIXED_EPISODES)
     yield _loop(_list(A, _list(B, _list(C))), D)
     yield _loop(A, budget=7, rollout=3, episodes=(Episode(length=3, truncated=True), Episode(length=2)))
     yield _loop(A, budget=6, warmup=4, updates=2)
@@ -69,6 +71,9 @@ def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=7, envs=2, then="continue 6")
     yield _loop(A, budget=4, envs=2, rollout=1, then="restart 4")
     yield _loop(ProbeNode(name="A", go_on_value="none"), B)
+    if profile.limits.max_epoch > 1:
+        yield _loop(A, budget=9, epoch=2, updates=2, then="continue 4")
+        yield _loop(A, budget=9, epoch=2, updates=2)
     again: Mode = "continue" if Feature.CONTINUE in profile.features else "restart"
     yield LoopScenario(callbacks=(A, B), runs=(Run(without=1), Run(mode=again, without=0)))
 
@@ -81,8 +86,13 @@ def _stopping(profile: Profile) -> Iterator[LoopScenario]:
     room = 8 + profile.dialect.stop_steps
     yield _loop(stopper(), budget=room)
     yield _loop(stopper(at=2), budget=2)
-    if profile.dialect.rollouts == "variable":  # the very last step of a rollout of whole episodes
+    if profile.dialect.rollouts != "fixed":  # the very last step of a rollout of whole episodes
         yield _loop(stopper(at=6), budget=6)
+    if profile.limits.max_epoch > 1:
+        yield _loop(stopper(), budget=2 * room, epoch=2)
+    if profile.dialect.stop_hook in EVALUATION_HOOKS:  # the first evaluation may come before any training
+        yield _loop(stopper(at=2), budget=room)
+        yield _loop(stopper(at=2), budget=room, then="restart 4")
     yield _loop(stopper(at=3), budget=4 * room, envs=2)
     yield _loop(stopper(), B, budget=room)
     yield _loop(A, stopper("B", at=2), C, budget=2 * room, envs=2)
@@ -97,9 +107,9 @@ def _raising(profile: Profile) -> Iterator[LoopScenario]:
         return ProbeNode(name=name, failure=Failure(hook=hook, at=at))
 
     # Each hook has its own call site, and so may have its own `except`.
-    rare = (Hook.EVALUATION_END, Hook.STATE_SAVE, Hook.STATE_LOAD)
+    rare = (*EVALUATION_HOOKS, Hook.STATE_SAVE, Hook.STATE_LOAD, Hook.EXCEPTION)
     yield from (_loop(raiser(hook)) for hook in Hook if hook not in rare)
-    yield _loop(EvaluationNode(period=2), raiser(Hook.EVALUATION_END))
+    yield from (_loop(EvaluationNode(period=2), raiser(hook)) for hook in sorted(EVALUATION_HOOKS))
     yield _loop(raiser(Hook.STATE_LOAD), CheckpointNode(period=2), budget=2, then="load 2")
     yield _loop(raiser(Hook.STATE_SAVE, at=2), CheckpointNode(period=2), budget=12, then="load 2")
     yield _loop(_list(A, raiser(Hook.STEP, "B", at=3)), C, D)
@@ -160,9 +170,10 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(evaluation(log_keys=keys, lengths=(3,)), A)
     yield _loop(evaluation(suffix="best"), A)
     yield _loop(evaluation(fail_at=2), A)
+    if Hook.NEW_BEST in profile.hooks or profile.offers(Hook.EVALUATION_END, "score"):
+        yield _loop(evaluation(levels=_UPS_AND_DOWNS), A, budget=10)
     if {Feature.ON_BEST, Feature.AFTER_EVALUATION} & profile.features:
-        # A first score below 0, a tie, a fall, a rise that is no best, and a best.
-        yield _loop(_with_children(profile, A, _nested(profile, B), 1, levels=(-2, -2, -4, -3, 1)), budget=5)
+        yield _loop(_with_children(profile, A, _nested(profile, B), 1, levels=_UPS_AND_DOWNS), budget=5)
         yield _loop(_with_children(profile, _list(A), _list(B)), budget=2)
         yield _loop(_with_children(profile, _list(_list(A)), _list(_list(B))), budget=2)
         yield _loop(_with_children(profile, stopper, B), budget=room)
@@ -172,9 +183,10 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
 def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
     # The second evaluation's return is exactly the threshold. A gain interrupts the first plateau.
     threshold, plateau = StopperNode(rule="threshold", threshold=6.6875), StopperNode(rule="plateau", count=2)
-    yield _loop(StopperNode(count=2), budget=16, envs=2, episodes=_MIXED[:2])
-    yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), budget=6)
-    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), budget=8)
+    yield _loop(StopperNode(count=2), budget=16, envs=2, episodes=MIXED_EPISODES[:2])
+    slow = 1 if profile.dialect.evaluation.counted in ("calls", "timesteps", "vector_steps") else 2
+    yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), budget=6 * slow)
+    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), budget=8 * slow)
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:

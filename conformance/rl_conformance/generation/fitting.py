@@ -1,40 +1,69 @@
 """Bringing a scenario within a profile's limits."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from rl_conformance.profile import Profile
-from rl_conformance.scenario.loop import LoopScenario, cadence_of
-from rl_conformance.scenario.nodes import EveryNNode, ListNode, Node, ProbeNode, StopperNode
+from rl_conformance.profile.hooks import EVALUATION_HOOKS
+from rl_conformance.scenario.loop import LoopScenario, Run, cadence_of, takes_a_slot
+from rl_conformance.scenario.nodes import (
+    EvaluationNode,
+    EveryNNode,
+    ListNode,
+    Node,
+    ProbeNode,
+    StopperNode,
+    walk,
+)
+from rl_conformance.scenario.units import convert
+
+_EPISODE_LENGTH = 3  # as most scenarios have it
 
 
 def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
     """The scenario with its numbers within the limits, and about as many rollouts as before.
 
-    Its periods are taken as timesteps, and turned into the unit of each cadence.
+    Its budgets and periods are taken as timesteps, and turned into the units of the dialect.
     """
-    limits = profile.limits
+    limits, dialect = profile.limits, profile.dialect
     envs, rollout = min(scenario.envs, limits.max_envs), max(scenario.rollout, limits.min_rollout)
     stretch = -(-envs * rollout // (scenario.envs * scenario.rollout))
     fitted = replace(
         scenario,
         envs=envs,
         rollout=rollout,
+        epoch=min(scenario.epoch, limits.max_epoch),
         updates=min(scenario.updates, limits.max_updates),
-        groups=min(scenario.groups, limits.max_groups, envs if profile.dialect.groups == "by_env" else 3),
-        runs=tuple(
-            replace(run, budget=max(run.budget * stretch, limits.min_budget)) for run in scenario.runs
-        ),
+        groups=min(scenario.groups, limits.max_groups, envs if dialect.groups == "by_env" else 3),
     )
-    return replace(fitted, callbacks=_side_by_side(scenario.callbacks, fitted, profile))
+
+    def budget(run: Run) -> int:
+        if dialect.budget_unit == "timesteps":
+            return run.budget * stretch * (_EPISODE_LENGTH if dialect.rollouts == "episodes" else 1)
+        return math.ceil(convert(fitted, run.budget * stretch, "timesteps", dialect.budget_unit))
+
+    runs = tuple(replace(run, budget=max(budget(run), limits.min_budget)) for run in scenario.runs)
+    return replace(fitted, runs=runs, callbacks=_side_by_side(_completed(scenario, profile), fitted, profile))
+
+
+def _completed(scenario: LoopScenario, profile: Profile) -> tuple[Node, ...]:
+    """The callbacks, with an evaluation where a stop is asked for in one of its hooks."""
+    stops = any(
+        isinstance(p.node, ProbeNode) and p.node.stop_at and not p.trigger for p in walk(scenario.callbacks)
+    )
+    if stops and profile.dialect.stop_hook in EVALUATION_HOOKS and scenario.evaluation is None:
+        return EvaluationNode(period=2, levels=tuple(range(1, 9))), *scenario.callbacks
+    return scenario.callbacks
 
 
 def _side_by_side(nodes: Sequence[Node], scenario: LoopScenario, profile: Profile) -> tuple[Node, ...]:
     """As many of the nodes as there is room for. Passive probes are the first to go, from the end."""
-    by_need = sorted(enumerate(nodes), key=lambda entry: isinstance(entry[1], ProbeNode) and entry[1].passive)
-    kept = sorted(by_need[: profile.limits.max_callbacks])
-    return tuple(_fitted(node, scenario, profile) for _, node in kept)
+    in_slots = [index for index, node in enumerate(nodes) if takes_a_slot(node, profile)]
+    by_need = sorted(in_slots, key=lambda index: isinstance(node := nodes[index], ProbeNode) and node.passive)
+    dropped = by_need[profile.limits.max_callbacks :]
+    return tuple(_fitted(node, scenario, profile) for index, node in enumerate(nodes) if index not in dropped)
 
 
 def _fitted(node: Node, scenario: LoopScenario, profile: Profile) -> Node:
@@ -43,12 +72,16 @@ def _fitted(node: Node, scenario: LoopScenario, profile: Profile) -> Node:
     if isinstance(node, ListNode):
         return replace(node, children=_side_by_side(node.children, scenario, profile))
     batch = scenario.envs * scenario.rollout
-    unit = cadence_of(node, profile.dialect).unit
+    unit = cadence_of(node, profile.dialect).counted
     per_call = scenario.envs if profile.dialect.step_unit == "vector" else 1
-    period = max(1, node.period // {"calls": per_call, "timesteps": 1, "batches": batch}[unit])
-    if per_call < scenario.envs and unit != "batches" and not isinstance(node, EveryNNode):
+    period = (
+        node.period // per_call if unit == "calls" else int(convert(scenario, node.period, "timesteps", unit))
+    )
+    if per_call < scenario.envs and unit in ("calls", "timesteps") and not isinstance(node, EveryNNode):
         # The witness cannot tell two evaluations, or two checkpoints, within one vector step apart.
         period = max(period, scenario.envs * scenario.frame_skip + 1)
     if unit == "timesteps" and profile.limits.whole_batch_periods:
         period = max(1, period // batch) * batch
-    return replace(node, period=period)
+    if isinstance(node, EvaluationNode):
+        period = min(period, profile.limits.max_evaluation_period)
+    return replace(node, period=max(1, period))

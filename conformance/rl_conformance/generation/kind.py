@@ -17,6 +17,7 @@ class Kind(NamedTuple):
         corpus: Fixed scenarios that exercise each of the kind's contracts.
         strategy: A Hypothesis strategy for more. Hypothesis is slow to import, so import it in there.
         generated: How many more at the standard depth.
+        crossings: Given the corpus, the fixed scenarios that cross the things which it leaves apart.
     """
 
     smoke: Callable[[Profile], Scenario]
@@ -24,3 +25,4 @@ class Kind(NamedTuple):
     corpus: Callable[[Profile], Iterable[Scenario]]
     strategy: Callable[[Profile], Any]
     generated: int
+    crossings: Callable[[Profile, list[Any]], Iterable[Scenario]] = lambda profile, corpus: ()

@@ -4,6 +4,7 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.corpus import corpus
 from rl_conformance.generation.fitting import fit
 from rl_conformance.generation.kind import Kind
+from rl_conformance.generation.pairs import crossings
 from rl_conformance.generation.strategies import loop_scenarios
 from rl_conformance.profile import Profile
 from rl_conformance.scenario.loop import LoopScenario
@@ -39,4 +40,6 @@ def _broken(trace: EventLog) -> tuple[str, str] | None:
     return None
 
 
-KIND = Kind(smoke=_smoke, broken=_broken, corpus=corpus, strategy=loop_scenarios, generated=20)
+KIND = Kind(
+    smoke=_smoke, broken=_broken, corpus=corpus, strategy=loop_scenarios, generated=20, crossings=crossings
+)

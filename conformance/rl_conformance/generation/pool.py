@@ -19,19 +19,31 @@ _DEEP_FACTOR = 10
 _ROUNDS = 8
 
 
+def corpus_of(kind: Kind, profile: Profile) -> list[Scenario]:
+    """The smoke scenario, and those of the corpus that the profile can run."""
+    listed = dict.fromkeys([kind.smoke(profile), *kind.corpus(profile)])
+    return [scenario for scenario in listed if scenario.skip_reason(profile) is None]
+
+
 def pool(kind: Kind, profile: Profile, depth: Depth, seed: int) -> list[Scenario]:
-    """The smoke scenario, the corpus, and then as many generated scenarios as the depth calls for."""
-    fixed = [kind.smoke(profile), *kind.corpus(profile)]
-    scenarios = dict.fromkeys(scenario for scenario in fixed if scenario.skip_reason(profile) is None)
+    """The corpus, its crossings, and then as many generated scenarios as the depth calls for."""
+    # Variants that differ only by name share the work.
+    shape = to_json(replace(profile, name="-", origins=()))
+    scenarios = dict.fromkeys(_fixed(kind, shape))
     if depth == "quick":
         return list(scenarios)
     wanted = (len(scenarios) + kind.generated) * (_DEEP_FACTOR if depth == "deep" else 1)
-    # Variants that differ only by name share one draw.
-    shape = to_json(replace(profile, name="-", origins=()))
     for attempt in range(_ROUNDS):
         if (missing := wanted - len(scenarios)) > 0:
             scenarios |= dict.fromkeys(_draw(kind, shape, seed * _ROUNDS + attempt, missing * 5 // 4 + 2))
     return list(scenarios)[:wanted]
+
+
+@lru_cache(maxsize=32)
+def _fixed(kind: Kind, shape: bytes) -> list[Scenario]:
+    profile = json_decoder(Profile).decode(shape)
+    corpus = corpus_of(kind, profile)
+    return [*corpus, *kind.crossings(profile, corpus)]
 
 
 @lru_cache(maxsize=32)

@@ -65,7 +65,8 @@ class _Drawing:
     def scenario(self) -> LoopScenario:
         envs = self.pick(1, 2, 3, 4)
         saves = self.pick(False, False, *self.having(Feature.CHECKPOINTS, True))
-        width = min(self.pick(1, 2, 3), self._profile.limits.max_callbacks - saves)
+        needs_a_slot = saves and "checkpoints" not in self._profile.settings
+        width = min(self.pick(1, 2, 3), self._profile.limits.max_callbacks - needs_a_slot)
         callbacks = [self.node(depth=1) for _ in range(width)]
         if saves:
             callbacks.append(CheckpointNode(period=envs * self.pick(2, 3, 4)))
@@ -83,6 +84,7 @@ class _Drawing:
             ),
             callbacks=tuple(callbacks),
             runs=tuple(self.runs(envs, saves)),
+            epoch=self.pick(*(1, 2, 3)[: self._profile.limits.max_epoch]),
         )
 
     def runs(self, envs: int, saves: bool) -> Iterator[Run]:
@@ -141,7 +143,7 @@ class _Drawing:
                     "false", "false", *self.having(Feature.ARRAY_BOOLEANS, "numpy")
                 )
             case "failure":
-                hooks = [hook for hook in Hook if hook in self._profile.hooks]
+                hooks = [hook for hook in Hook if hook in self._profile.hooks and hook is not Hook.EXCEPTION]
                 script["failure"] = Failure(hook=self.pick(*hooks), at=self.pick(1, 2))
             case "terms" if not child:
                 key = self.pick("note_a", "note_b", "note_c")

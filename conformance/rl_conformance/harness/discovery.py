@@ -19,6 +19,7 @@ from rl_conformance.core.escaping import block
 from rl_conformance.core.serialization import from_plain, to_plain
 from rl_conformance.harness import frameworks, importing, subclasses
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.settings import settings_of
 from rl_conformance.profile import Feature, Profile
 from rl_conformance.protocol.messages import Hello, LeftOut
 
@@ -188,6 +189,7 @@ def _checked_profile(adapter: Adapter) -> Profile:
         raise TargetError(
             f"The profile of {owner} is not valid: {error}.", "use the names in docs/writing-an-adapter.md."
         ) from None
+    profile = replace(profile, settings=settings_of(adapter))
     if profile.dialect.stop_channel == "return":
         return replace(profile, features=profile.features | {Feature.ARRAY_BOOLEANS})
     return profile

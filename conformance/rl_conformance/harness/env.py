@@ -12,9 +12,9 @@ from rl_conformance.core.serialization import Real
 from rl_conformance.harness import handles
 from rl_conformance.harness.channel import Halted
 from rl_conformance.harness.values import array
+from rl_conformance.profile.values import Stamp
 from rl_conformance.trace.calls import EnvAnswer, ResetCall, Role, StepCall
 from rl_conformance.trace.loop import EnvClosed
-from rl_conformance.trace.view import Stamp
 
 Observation = NDArray[np.float32]
 ACTIONS = 3

@@ -15,13 +15,14 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import Real
 from rl_conformance.harness import handles
 from rl_conformance.harness.channel import Channel, Halted, ScriptedError
+from rl_conformance.harness.dataset import Dataset, record
 from rl_conformance.harness.env import WitnessEnv
 from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.harness.terms import TermMaker
 from rl_conformance.harness.watch import Watch
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.trace.base import Event
-from rl_conformance.trace.calls import AnyCall, EnvAnswer, Halt, HookAnswer, HookCall, Raise
+from rl_conformance.trace.calls import AnyCall, EnvAnswer, Halt, HookAnswer, HookCall, Raise, StepCall
 from rl_conformance.trace.loop import Dumped, Reported, Update
 
 
@@ -33,10 +34,10 @@ class Rig:
         run: The run that is about to begin, or under way.
     """
 
-    def __init__(self, scenario: LoopScenario, session: Session) -> None:
+    def __init__(self, scenario: LoopScenario, stage: Session) -> None:
         self.scenario = scenario
         self.run: Run = scenario.runs[0]
-        self._session = session
+        self._session = stage  # the argument keeps its released name
 
     @property
     def folder(self) -> Path:
@@ -54,6 +55,10 @@ class Rig:
     def evaluation_env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
         """A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode."""
         return WitnessEnv(self._session.key, "evaluation", index, continuous)
+
+    def dataset(self, *, continuous: bool = False) -> Dataset:
+        """A few whole episodes of the witness's env, to learn from offline. Call it in `build` or `load`."""
+        return record(self.env(continuous=continuous))
 
     def watch_weights(self, weights: Callable[[], Iterable[Any]]) -> None:
         """Say how to get the tensors or arrays that updates change. For `Feature.WEIGHTS`."""
@@ -133,6 +138,8 @@ class Session:
                 # Weights cannot change between the envs of one step, or the callbacks of one hook.
                 same_moment = now[0] == self._last[0] and (now[1] != self._last[1] or not now[1])
                 self.watch.look(at_weights=not same_moment)
+                if isinstance(call, StepCall):
+                    self.watch.use()
                 self._last = now
                 answer = self._channel.answer(call)
             except SuiteError as error:
@@ -152,6 +159,8 @@ class Session:
                 return
             try:
                 self.watch.look(at_weights=not isinstance(notice, Update))
+                if isinstance(notice, Update):
+                    self.watch.use()
                 self._last = (None, "")
                 self._channel.note(notice)
             except SuiteError as error:

@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.serialization import Real
-from rl_conformance.trace.view import Stamp, Transition, View
+from rl_conformance.profile.values import Stamp, Transition, View
 
 
 def array(value: Any) -> NDArray[Any]:
@@ -62,22 +62,23 @@ def terms(value: Any) -> dict[str, Real]:
     return {str(key): Real(array(term).astype(float).mean()) for key, term in value.items()}
 
 
-_CONVERTERS: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(("timesteps", "calls", "updates", "iteration", "rollout_steps"), _integer),
-    **dict.fromkeys(("env", "episode_length", "state"), _integer),
-    **dict.fromkeys(("progress", "episode_return", "score"), _real),
-    **dict.fromkeys(("actions", "rewards"), _reals),
-    **dict.fromkeys(("dones", "truncations"), _flags),
-    **dict.fromkeys(("batch", "memory"), _transitions),
-    **dict.fromkeys(("losses", "summary"), terms),
-    **dict.fromkeys(("group", "parent"), str),
-    **dict.fromkeys(("has_trainer", "has_env", "has_logger"), bool),
-    "observations": _stamps,
-    "final_observations": _final_stamps,
-    "step_losses": lambda value: tuple(map(terms, value)),
-    "rollouts": lambda value: tuple(map(_reals, value)),
-    "start_values": lambda value: {str(key): str(item) for key, item in value.items()},
+_BY_TYPE: dict[Any, Callable[[Any], object]] = {
+    int: _integer,
+    Real: _real,
+    str: str,
+    bool: bool,
+    tuple[int, ...]: lambda value: tuple(map(_integer, array(value).ravel())),
+    tuple[Real, ...]: _reals,
+    tuple[bool, ...]: _flags,
+    tuple[Stamp, ...]: _stamps,
+    tuple[Stamp | None, ...]: _final_stamps,
+    tuple[Transition, ...]: _transitions,
+    dict[str, Real]: terms,
+    tuple[dict[str, Real], ...]: lambda value: tuple(map(terms, value)),
+    tuple[tuple[Real, ...], ...]: lambda value: tuple(map(_reals, value)),
+    dict[str, str]: lambda value: {str(key): str(item) for key, item in value.items()},
 }
+_CONVERTERS = {name: _BY_TYPE[get_args(hint)[0]] for name, hint in get_type_hints(View).items()}
 
 
 def to_view(values: Mapping[str, Any]) -> View:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.values import array
-from rl_conformance.trace.loop import ModeChanged, Ready, Saved, WeightsChanged
+from rl_conformance.trace.loop import FirstUse, ModeChanged, Ready, Saved, WeightsChanged
 
 
 class Watch:
@@ -21,14 +21,15 @@ class Watch:
         self.active = False  # only while a trainer trains: half-built ones cannot be read
         self._channel = channel
         self._digest: str | None = None
+        self._awaits_first_use = False
         self._mode: bool | None = None
         self._on_disk: dict[Path, tuple[int, ...]] = {}
         self._written: list[Path] = []
 
-    def begin(self) -> Ready:
+    def begin(self, *, loaded: bool = False) -> Ready:
         """Take the state of a trainer that is about to train."""
         self._digest = self.weights_digest()
-        self.active = True
+        self.active, self._awaits_first_use = True, loaded
         return Ready(weights=self._digest, optimizer=self._optimizer_digest())
 
     def look(self, *, at_weights: bool) -> None:
@@ -47,6 +48,12 @@ class Watch:
             for path in sorted(written, key=self._on_disk.__getitem__):
                 self._written.append(path)
                 self._channel.note(Saved(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
+
+    def use(self) -> None:
+        """The trainer steps, updates or ends. The first time after a load, report the state that it has."""
+        if self.active and self._awaits_first_use:
+            self._awaits_first_use = False
+            self._channel.note(FirstUse(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
 
     def newest_checkpoint(self) -> Path | None:
         """The checkpoint that was written last, if it is still there."""

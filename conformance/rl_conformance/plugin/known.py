@@ -39,7 +39,10 @@ def settle(judge: Judge, contract: Contract, request: Request, info: TargetInfo,
         return Settled(None, str(reason), revision if request.update else None)
     idle, fails = judge.idle_entries(contract), result.fails(strict=request.strict)
     if not request.update:
-        return Settled(request.known_file.outdated(info, result) if idle and not fails else result)
+        outdated = idle and not fails
+        return Settled(
+            request.known_file.outdated(info, result) if outdated else result, notes=judge.notes(contract)
+        )
     if fails and result.evidence:
         new = [_for_the_file(known, result) for known in judge.new_entries(contract, strict=request.strict)]
         revision = replace(revision, new=tuple(new))

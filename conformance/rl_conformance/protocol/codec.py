@@ -8,11 +8,11 @@ import msgspec
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import block
 from rl_conformance.core.serialization import json_decoder
+from rl_conformance.profile.values import View
 from rl_conformance.protocol import diagnosis
 from rl_conformance.protocol.diagnosis import Mistake
 from rl_conformance.protocol.messages import MAX_LINE_BYTES, VERSION, FromTarget
 from rl_conformance.trace.calls import Call
-from rl_conformance.trace.view import View
 
 _SHOWN_BYTES = 300
 _ENDLESS_NUMBER = re.compile(rb"[:,\[]\s*-?\d{309}")  # beyond any float, so nothing can be compared with it

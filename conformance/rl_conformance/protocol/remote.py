@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
-from rl_conformance.core.serialization import to_json
+from rl_conformance.core.serialization import to_json, to_plain
 from rl_conformance.protocol.codec import check_lengths, read_line
 from rl_conformance.protocol.diagnosis import MARKER
 from rl_conformance.protocol.messages import (
@@ -171,7 +171,16 @@ def _receive(child: Child) -> tuple[FromTarget, int]:
 def _send(child: Child, body: Play | Measure | AnyAnswer, call_id: int | None = None) -> None:
     # A target that has gone may have said why, so the next read is what reports it.
     with contextlib.suppress(Gone):
-        child.write_line(to_json(FromSuite(rlc=VERSION, id=call_id, body=body)))
+        message = FromSuite(rlc=VERSION, id=call_id, body=body)
+        child.write_line(to_json(_as_declared(to_plain(message)) if isinstance(body, Play) else message))
+
+
+def _as_declared(plain: Any) -> Any:
+    """A request without the keys that a target may not know, since its profile never asked for them."""
+    if isinstance(plain, dict):
+        unasked = [key for key, value in plain.items() if key == "from_run" or (key, value) == ("epoch", 1)]
+        return {key: _as_declared(value) for key, value in plain.items() if key not in unasked}
+    return [_as_declared(item) for item in plain] if isinstance(plain, list) else plain
 
 
 def _greet(child: Child, former: Hello | None) -> Hello:

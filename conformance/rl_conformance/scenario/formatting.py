@@ -32,7 +32,7 @@ def describe_loop(scenario: LoopScenario) -> str:
     """Such as "1 env, rollout 2, budget 4; callback A asks to stop in call 1"."""
     plain = type(scenario)()
     setting = [plural(scenario.envs, "env"), f"rollout {scenario.rollout}"]
-    for name in ("updates", "groups", "warmup", "frame_skip", "seed"):
+    for name in ("epoch", "updates", "groups", "warmup", "frame_skip", "seed"):
         if getattr(scenario, name) != getattr(plain, name):
             setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
     if scenario.options:
@@ -84,12 +84,13 @@ def _evaluation(node: EvaluationNode) -> Iterator[str]:
 
 
 def _script(probe: ProbeNode) -> Iterator[str]:
+    of_run = f" of run {probe.from_run + 1}" if probe.from_run else ""
     if probe.stop_at:
-        yield f"asks to stop in call {probe.stop_at}{_STOP_VALUES[probe.stop_value]}"
+        yield f"asks to stop in call {probe.stop_at}{of_run}{_STOP_VALUES[probe.stop_value]}"
     if probe.go_on_value == "none":
         yield "returns None to go on"
     if probe.failure:
-        yield f"raises in {probe.failure.hook} {probe.failure.at}"
+        yield f"raises in {probe.failure.hook} {probe.failure.at}{of_run}"
     if probe.terms:
         keys = ", ".join(f"{term.key}{' (with a gradient)' * bool(term.slope)}" for term in probe.terms)
         yield f"returns {keys}{_WHEN[probe.terms_when]}{', reusing one object' * probe.reuses_terms}"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from rl_conformance.core.serialization import Record
-from rl_conformance.profile import Cadence, Dialect, Feature, Profile
+from rl_conformance.profile import Cadence, Dialect, Feature, Profile, Setting
 from rl_conformance.scenario.base import BaseScenario
 from rl_conformance.scenario.formatting import describe_loop
 from rl_conformance.scenario.nodes import (
@@ -35,6 +35,11 @@ _STOPPERS = {  # the feature that each rule needs, and the slot in which it sits
     "threshold": (Feature.THRESHOLD_STOPPER, "on_best"),
     "plateau": (Feature.PLATEAU_STOPPER, "after"),
 }
+_SETTINGS: dict[type, Setting] = {
+    EvaluationNode: "evaluation",
+    CheckpointNode: "checkpoints",
+    StopperNode: "stoppers",
+}
 
 
 class Episode(Record, frozen=True, kw_only=True):
@@ -48,7 +53,8 @@ class Run(Record, frozen=True, kw_only=True):
     """One call of the framework's training entry point.
 
     Attributes:
-        budget: Timesteps to take in this run, on top of any taken before.
+        budget: How much to train in this run, on top of all that came before. It counts the dialect's
+            `budget_unit`, which is timesteps unless the profile says otherwise.
         mode: The first run is `fresh`. A later one uses the same trainer and callbacks to `continue` or
             `restart`, or has new ones `load` the newest checkpoint.
         without: The index of a top-level callback that this run is not given.
@@ -64,7 +70,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
 
     Attributes:
         envs: The number of training envs.
-        rollout: Vector steps in one rollout.
+        rollout: Vector steps in one rollout; or episodes, where the dialect's `rollouts` says so.
         updates: Updates of each group after each rollout.
         groups: The number of groups.
         warmup: Timesteps before learning starts.
@@ -74,6 +80,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         episodes: Env i plays these in turn, starting with the i-th.
         callbacks: What is registered with the trainer, in order.
         runs: The runs, in order.
+        epoch: Rollouts in one epoch. It is not sent where it is 1.
     """
 
     envs: Annotated[int, Meta(ge=1, le=16)] = 1
@@ -87,6 +94,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     episodes: Annotated[tuple[Episode, ...], Meta(min_length=1)] = (Episode(),)
     callbacks: tuple[Node, ...] = ()
     runs: Annotated[tuple[Run, ...], Meta(min_length=1, max_length=8)] = (Run(),)
+    epoch: Small = 1
 
     @property
     def group_names(self) -> tuple[str, ...]:
@@ -140,6 +148,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         involved = {
             "options": self.options,
             "warmup": self.warmup,
+            "long-epochs": self.epoch > 1,
             "several-terms": len(givers) > 1,
             "sometimes-terms": any(probe.terms_when != "always" for probe in givers),
             "reused-terms": any(probe.reuses_terms for probe in givers),
@@ -161,11 +170,15 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     def _skip_reasons(self, profile: Profile) -> Iterator[str]:
         limits, places = profile.limits, list(walk(self.callbacks))
         widths = [len(p.node.children) for p in places if isinstance(p.node, ListNode)]
+        slots = sum(takes_a_slot(node, profile) for node in self.callbacks)
         within_limits = {
             "max_envs": self.envs <= limits.max_envs,
             "max_groups": self.groups <= limits.max_groups,
             "max_updates": self.updates <= limits.max_updates,
-            "max_callbacks": max([len(self.callbacks), *widths]) <= limits.max_callbacks,
+            "max_callbacks": max([slots, *widths]) <= limits.max_callbacks,
+            "max_epoch": self.epoch <= limits.max_epoch,
+            "max_evaluation_period": (self.evaluation or EvaluationNode()).period
+            <= limits.max_evaluation_period,
             "min_rollout": self.rollout >= limits.min_rollout,
             "min_budget": all(run.budget >= limits.min_budget for run in self.runs),
         }
@@ -177,6 +190,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "a group has no env"
         if any(run.mode == "load" for run in self.runs) and self.checkpoint is None:
             yield "it loads without a checkpoint"
+        if any(probe.from_run >= len(self.runs) for probe in self.probes):
+            yield "a probe waits for a run that never comes"
         if self.changes_callbacks:
             plain = all(isinstance(node, ProbeNode) and node.passive for node in self.callbacks)
             if not plain or any((run.without or 0) >= len(self.callbacks) for run in self.runs):
@@ -211,8 +226,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             used[Feature.EVALUATION_FRAME_SKIP] = evaluation.frame_skip > 1
             used[Feature.LOG_KEYS] = evaluation.log_keys
             used[Feature.RECORDING] = evaluation.suffix
-            used[Feature.ON_BEST] = evaluation.on_best
-            used[Feature.AFTER_EVALUATION] = evaluation.after
+            used[Feature.ON_BEST] = _is_probed(evaluation.on_best)
+            used[Feature.AFTER_EVALUATION] = _is_probed(evaluation.after)
         yield from (feature for feature, in_use in used.items() if in_use)
 
     def _misplaced(self, place: Place, profile: Profile) -> Iterator[str]:
@@ -236,6 +251,16 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
                 yield "a period is not a whole number of batches"
 
 
+def takes_a_slot(node: Node, profile: Profile) -> bool:
+    """Whether the framework takes this as a callback, and not as a setting."""
+    return _SETTINGS.get(type(node)) not in profile.settings
+
+
+def _is_probed(child: Node | None) -> bool:
+    """A stopper alone needs no trigger of the framework's: it may be a callback or a setting."""
+    return child is not None and not isinstance(child, StopperNode)
+
+
 def cadence_of(node: EveryNNode | EvaluationNode | CheckpointNode, dialect: Dialect) -> Cadence:
     """The declared cadence that governs this node."""
     if isinstance(node, EveryNNode):
@@ -254,6 +279,8 @@ def _script_skip_reasons(probe: ProbeNode, place: Place, profile: Profile) -> It
         yield "None does not stop"
     if probe.go_on_value == "none" and not (by_return and dialect.none_means == "go_on"):
         yield "None does not go on"
+    if probe.from_run and not (probe.stop_at or probe.failure):
+        yield f"{probe.name} waits for a run, and has nothing to do in it"
     if probe.failure and probe.failure.hook not in profile.hooks:
         yield f"it needs the hook {probe.failure.hook}"
     if probe.terms and place.trigger:

@@ -47,6 +47,8 @@ class ProbeNode(BaseNode, frozen=True, kw_only=True, tag="probe"):
         terms: What train_step returns. The n-th call returns n times each value, so that stale terms show.
         terms_when: Return them `always`, in `odd` calls, or for the `first_group`; otherwise nothing.
         reuses_terms: Return the same object, with the same values, each time.
+        from_run: The index of the run from which `stop_at` and `failure` count calls. Only the witness reads
+            it, so it is never sent to a target.
     """
 
     name: str
@@ -57,6 +59,7 @@ class ProbeNode(BaseNode, frozen=True, kw_only=True, tag="probe"):
     terms: tuple[Term, ...] = ()
     terms_when: Literal["always", "odd", "first_group"] = "always"
     reuses_terms: bool = False
+    from_run: Annotated[int, Meta(ge=0, le=7)] = 0
 
     @property
     def passive(self) -> bool:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from rl_conformance.core.errors import InputError
 from rl_conformance.profile import Hook
+from rl_conformance.profile.values import View
 from rl_conformance.testing.plan import PROBE
 from rl_conformance.trace import timeline
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import EnvStep, Heard, RunEnd
 from rl_conformance.trace.runs import only
-from rl_conformance.trace.view import View
 
 _EVENTS_SHOWN = 6
 

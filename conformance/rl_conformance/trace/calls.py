@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from rl_conformance.core.serialization import Real, Record
 from rl_conformance.profile import Hook
+from rl_conformance.profile.values import Stamp, View
 from rl_conformance.scenario.nodes import Term
-from rl_conformance.trace.view import Stamp, View
 
 Role = Literal["training", "evaluation"]
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from rl_conformance.core.serialization import Real
 from rl_conformance.profile import Hook
+from rl_conformance.profile.values import Stamp, View
 from rl_conformance.scenario.nodes import Term
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import Role
-from rl_conformance.trace.view import Stamp, View
 
 
 class EnvEvent(Event, frozen=True, kw_only=True):
@@ -97,6 +97,19 @@ class Ready(Event, frozen=True, kw_only=True, tag="ready"):
 
     def columns(self) -> tuple[str, str]:
         return "run", "the trainer is ready"
+
+
+class FirstUse(Event, frozen=True, kw_only=True, tag="first_use"):
+    """A loaded trainer is about to take its first step or make its first update, or has ended without either.
+
+    Some frameworks restore a checkpoint only once they train. Without this notice, `ready` stands for it.
+    """
+
+    weights: str | None = None
+    optimizer: str | None = None
+
+    def columns(self) -> tuple[str, str]:
+        return "run", "the loaded state is first used"
 
 
 class RunEnd(Event, frozen=True, kw_only=True, tag="run_end"):
@@ -200,6 +213,7 @@ class Saved(Event, frozen=True, kw_only=True, tag="saved"):
 LoopNotice = (
     RunStart
     | Ready
+    | FirstUse
     | RunEnd
     | WeightsChanged
     | Update

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,24 @@ from typing import TypeVar
 from rl_conformance.profile import Dialect, Hook
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.trace.base import Event
-from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, Ready, RunEnd, RunStart, Saved
+from rl_conformance.trace.loop import (
+    EnvRaised,
+    EnvReset,
+    EnvStep,
+    Heard,
+    Ready,
+    RunEnd,
+    RunStart,
+    Saved,
+    Update,
+    WeightsChanged,
+)
 
 E = TypeVar("E", bound=Event)
 Tick = tuple[EnvStep, ...]
 """One vector step: the transitions that the training envs made together."""
+Move = tuple[Event, ...]
+"""The least progress that a run can make: a vector step, or offline, an update."""
 
 
 def only(kind: type[E], events: Iterable[Event]) -> list[E]:
@@ -102,6 +115,7 @@ class RunRecord:
         """All vector steps of training. A new one begins when an env comes up again."""
         # Where a reset takes the place of a step, it takes that env's turn, and envs go in order.
         resets_take_turns = self.dialect.autoreset == "next_step"
+        in_order = resets_take_turns or self.dialect.rollouts == "episodes"  # finished envs may drop out
         ticks: list[list[EnvStep]] = [[]]
         turns: list[int] = []
         for event in self.after(self.ready) if self.ready else ():
@@ -109,7 +123,7 @@ class RunRecord:
                 continue
             if isinstance(event, EnvReset) and not resets_take_turns:
                 continue
-            if event.env in turns or (resets_take_turns and turns and event.env < turns[-1]):
+            if event.env in turns or (in_order and turns and event.env < turns[-1]):
                 ticks.append([])
                 turns = []
             turns.append(event.env)
@@ -127,6 +141,30 @@ class RunRecord:
         """All transitions of training."""
         return [step for tick in self.ticks for step in tick]
 
+    @cached_property
+    def updates(self) -> list[Update]:
+        """All updates, of all groups."""
+        return only(Update, self.after(self.ready)) if self.ready else []
+
+    @cached_property
+    def moves(self) -> Sequence[Move]:
+        """All vector steps; or offline, all updates."""
+        return [(update,) for update in self.updates] if self.dialect.learns == "offline" else self.ticks
+
+    @cached_property
+    def work(self) -> list[Event]:
+        """The events of all moves."""
+        return [event for move in self.moves for event in move]
+
+    @cached_property
+    def settled_moves(self) -> Sequence[Move]:
+        """The moves whose hooks were all due before any stop or exception."""
+        return self.moves if self.clean else self.moves[: self.position(self.judged[-1])][:-1]
+
+    def position(self, event: Event) -> int:
+        """How many moves had begun at `event`, with the one that it belongs to."""
+        return bisect_right(self.moves, event.index, key=lambda move: move[0].index)
+
     def steps_before(self, event: Event) -> list[EnvStep]:
         """The transitions made before `event`."""
         return self.steps[: bisect_left(self.steps, event.index, key=lambda step: step.index)]
@@ -140,10 +178,10 @@ class RunRecord:
         return next((step for step in reversed(self.steps_before(event)) if step.env == env), None)
 
     def reported_by(self, event: Heard) -> Tick:
-        """What a step hook is about: the latest vector step, or its env's latest transition."""
-        if self.dialect.step_unit == "transition":
-            step = self.last_step(event.view.env or 0, event)
-            return (step,) if step else ()
+        """What a step hook is about: the latest vector step, or the latest step of each env that it names."""
+        named = (event.view.env or 0,) if self.dialect.step_unit == "transition" else event.view.envs
+        if named is not None:
+            return tuple(step for env in named if (step := self.last_step(env, event)))
         ticks = self.ticks_before(event)
         return ticks[-1] if ticks else ()
 
@@ -167,13 +205,16 @@ class RunRecord:
             return self.checkpoint
         return (self.previous, self.previous.end) if self.previous else None
 
-    @cached_property
-    def base(self) -> int:
-        """The transitions that the timestep counter starts from."""
-        if self.origin is None or self.plan.mode == "restart":
-            return 0
-        run, moment = self.origin
-        return run.base + len(run.steps_before(moment))
+    def restores(self, change: WeightsChanged) -> bool:
+        """Whether this change is the run's own load of its checkpoint, before it has used the weights."""
+        loads = self.plan.mode == "load" and self.checkpoint and change.digest == self.checkpoint[1].weights
+        return bool(loads) and not self.position(change)
+
+    @property
+    def counts_from_zero(self) -> bool:
+        """Whether its counters begin at 0, and not where its origin left them."""
+        zeroed = self.plan.mode == "load" and self.dialect.load_counters == "zeroed"
+        return self.origin is None or self.plan.mode == "restart" or zeroed
 
     @property
     def history(self) -> list[RunRecord]:
@@ -185,7 +226,7 @@ class RunRecord:
         """Whether the trainer picks up in the middle of a rollout: after a stop, an exception or a load."""
         if self.plan.mode == "load" or (previous := self.previous) is None:
             return self.plan.mode == "load"
-        return not previous.clean or (previous.resumed and not previous.steps)
+        return not previous.clean or (previous.resumed and not previous.moves)
 
     def within(self, *modes: str) -> bool:
         """Whether each run after the first, up to this one, had one of these modes."""

@@ -14,7 +14,7 @@ from torchrl.record.loggers import Logger
 
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.env import ACTIONS, WitnessEnv
-from rl_conformance.trace.view import Stamp
+from rl_conformance.profile.values import Stamp
 
 WIDTH = len(Stamp._fields)
 _ENDINGS = ("done", "terminated", "truncated")

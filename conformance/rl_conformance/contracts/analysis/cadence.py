@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rl_conformance.contracts.analysis.loop import LoopCase, rollout_ends
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.units import begins_a_span, marks, rollout_ends, worth
 from rl_conformance.contracts.base import Check, require
 from rl_conformance.profile import Cadence
 from rl_conformance.scenario.loop import cadence_of
@@ -34,54 +35,69 @@ def _advance(clock: _Clock, by: int, period: int, cadence: Cadence) -> tuple[_Cl
     return _Clock(now, now if due else clock.fired), due
 
 
+def _gains(case: LoopCase, run: RunRecord, cadence: Cadence) -> Iterator[tuple[int, int, bool]]:
+    """Each rise of the count: after how many moves, by how much, and whether a rollout ends there."""
+    ends, unit = set(rollout_ends(case, run) or ()), cadence.counted
+    if run.clean:
+        ends.add(len(run.moves))
+    made = Counter(ends)
+    if unit != "calls" and unit != "rollouts":
+        made = Counter(map(run.position, marks(case, run, unit) or ()))
+    for position, move in enumerate(run.moves, 1):
+        sizes = [1 if unit == "calls" else made[position] * worth(case, unit)]
+        if case.dialect.step_unit == "transition" and unit in ("calls", "timesteps"):
+            sizes = [1 if unit == "calls" else case.frames_per_step] * len(move)
+        for number, size in enumerate(sizes, 1):
+            yield position, size, position in ends and number == len(sizes)
+
+
 def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[_Clock, Counter[int]]:
-    """The clock at a moment of the run, and the firings due so far, by the vector steps before them."""
-    cadence, ends = cadence_of(node, case.dialect), rollout_ends(case, run) or ()
-    clock, due = _Clock(), Counter[int]()
-    keeps_counting = cadence.unit == "calls" and case.dialect.restart_calls == "kept"
-    if run.origin and (run.plan.mode != "restart" or keeps_counting):
+    """The clock at a moment of the run, and the firings due so far, by the moves before them."""
+    cadence, clock = cadence_of(node, case.dialect), _Clock()
+    due = Counter({0: int(cadence.at_start and run.ready is not None)})
+    keeps_counting = (run.plan.mode, cadence.unit, case.dialect.restart_calls) == ("restart", "calls", "kept")
+    if run.origin and (keeps_counting or not run.counts_from_zero):
         clock = _simulate(case, run.origin[0], node, run.origin[1])[0]
-    pending = 0
-    for position, tick in enumerate(run.ticks_before(until), 1):
-        ends_rollout = position in ends or (run.clean and position == len(run.ticks))
-        units = [1] * len(tick) if case.dialect.step_unit == "transition" else [len(tick)]
-        for number, size in enumerate(units, 1):
-            ends_batch = ends_rollout and number == len(units)
-            pending += {"calls": 1, "timesteps": size * case.frames_per_step, "batches": ends_batch}[
-                cadence.unit
-            ]
-            if pending and (cadence.checked == "step" or ends_batch):
-                clock, fires = _advance(clock, pending, node.period, cadence)
-                due[position] += fires
-                pending = 0
-    if cadence.at_end and run.clean and run.ticks:
-        due[len(run.ticks)] = max(1, due[len(run.ticks)])
+    pending, reached = 0, run.position(until)
+    for position, size, ends_rollout in _gains(case, run, cadence):
+        if position > reached:
+            break
+        pending += size
+        if pending and (cadence.checked == "step" or ends_rollout):
+            clock, fires = _advance(clock, pending, node.period, cadence)
+            due[position] += fires
+            pending = 0
+    if cadence.at_end and run.clean and run.moves:
+        due[len(run.moves)] = max(1, due[len(run.moves)])
     return clock._replace(now=clock.now + pending), due
 
 
 def fires_as_declared(
     case: LoopCase, run: RunRecord, node: Periodic, firings: Sequence[Event], what: str
 ) -> Iterator[Check]:
-    """After each vector step that is settled, there were as many firings as were due."""
+    """After each move that is settled, there were as many firings as were due."""
     cadence = cadence_of(node, case.dialect)
-    if cadence.checked == "iteration" or cadence.unit == "batches":
+    if cadence.checked == "iteration" or cadence.counted in ("rollouts", "epochs"):
         if any(earlier.resumed for earlier in run.history if earlier.plan.mode != "load"):
             return  # whether the iteration that a stop cut short counts is anyone's choice
-        if any(earlier.ticks and rollout_ends(case, earlier) is None for earlier in run.history):
+        if any(earlier.moves and rollout_ends(case, earlier) is None for earlier in run.history):
             return
+    if cadence.unit == "epochs" and not begins_a_span(case, run, "epochs"):
+        return
     due = _simulate(case, run, node, run.end)[1]
+    if not (run.clean or run.settled_moves):
+        del due[0]  # the run may have ended before it got there
     seen: dict[int, list[Event]] = {}
     for firing in firings:
-        seen.setdefault(len(run.ticks_before(firing)), []).append(firing)
+        seen.setdefault(run.position(firing), []).append(firing)
     rule = f"every {node.period} {cadence.unit}, {cadence.rule.replace('_', ' ')}"
-    for position in range(len(run.settled_ticks) + 1):
+    for position in range(len(run.settled_moves) + 1):
         fired, wanted = seen.get(position, []), due[position]
-        if len(fired) > wanted:
+        if len(fired) > max(wanted, cadence.at_start and not position):
             yield require(fired[wanted], False, f"no {what} here ({rule})", code="extra-firing")
+        elif wanted and position:
+            after = run.moves[position - 1][-1]
+            wish = f"{what} after this step ({rule})"
+            yield require(after, len(fired) == wanted, wish, code="missed-firing", after_steps=position)
         elif wanted:
-            yield require(
-                run.ticks[position - 1][-1],
-                len(fired) == wanted,
-                f"{what} after this step ({rule})",
-                code="missed-firing",
-            )
+            yield require([*run.work, run.end][0], fired, f"{what} before training", code="first-firing")

@@ -8,9 +8,10 @@ from itertools import groupby
 from statistics import fmean
 
 from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.profile import Hook
 from rl_conformance.scenario.nodes import EvaluationNode
 from rl_conformance.trace.base import Event
-from rl_conformance.trace.loop import EnvStep, Reported
+from rl_conformance.trace.loop import EnvStep, Heard, Reported
 from rl_conformance.trace.runs import RunRecord, only
 
 PlayedEpisode = list[EnvStep]
@@ -18,13 +19,13 @@ PlayedEpisode = list[EnvStep]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The steps of the evaluation envs between two steps of training.
+    """The steps of the evaluation envs between two moves of training.
 
     Attributes:
         case: Its case.
         run: Its run.
         steps: Its steps.
-        aftermath: The events from its last step to the next step of training, or to the run's end.
+        aftermath: The events from its last step to the next move of training, or to the run's end.
     """
 
     case: LoopCase
@@ -101,6 +102,10 @@ class Evaluation:
             )
         return mean / self.node.frame_skip
 
+    def heard_after(self, probe: str, hook: Hook) -> list[Heard]:
+        """The calls of a probe's hook in its aftermath."""
+        return [event for event in only(Heard, self.aftermath) if (event.probe, event.hook) == (probe, hook)]
+
     @property
     def reports(self) -> list[Reported]:
         """What the framework logged after it."""
@@ -111,12 +116,7 @@ def evaluations(case: LoopCase, run: RunRecord | None = None) -> Iterator[Evalua
     """The evaluations of one run, or of all."""
     for record in ([run] if run else case.runs) if case.scenario.evaluation else ():
         steps = only(EnvStep, record.after(record.ready)) if record.ready else []
-        for role, group in groupby(steps, key=lambda step: step.role):
-            if role == "evaluation":
-                block = list(group)
-                following = next(
-                    (s.index for s in record.steps if s.index > block[-1].index), record.end.index + 1
-                )
-                yield Evaluation(
-                    case, record, block, [e for e in record.after(block[-1]) if e.index < following]
-                )
+        for _, group in groupby((s for s in steps if s.role == "evaluation"), key=record.position):
+            block = list(group)
+            end = next((e.index for e in record.work if e.index > block[-1].index), record.end.index + 1)
+            yield Evaluation(case, record, block, [e for e in record.after(block[-1]) if e.index < end])

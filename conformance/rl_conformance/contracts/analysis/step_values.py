@@ -1,14 +1,14 @@
 """Comparing the per-env values in a hook with the step that the witness saw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.base import Check, expect, held, same
 from rl_conformance.profile import Hook, Value
+from rl_conformance.profile.values import Stamp
 from rl_conformance.trace.loop import EnvStep, Heard
 from rl_conformance.trace.runs import RunRecord
-from rl_conformance.trace.view import Stamp
 
 T = TypeVar("T")
 STEP_VALUES: tuple[Value, ...] = ("observations", "rewards", "dones")
@@ -21,12 +21,25 @@ def entry(values: Sequence[T] | None, index: int) -> T | None:
 
 def entries(case: LoopCase, run: RunRecord, event: Heard) -> list[tuple[int, EnvStep]]:
     """The transitions that a hook is about, each with its place in the per-env values."""
-    per_transition = case.dialect.step_unit == "transition"
-    return [
-        (0 if per_transition else step.env, step)
-        for step in run.reported_by(event)
-        if step.index < event.index
-    ]
+    steps = [step for step in run.reported_by(event) if step.index < event.index]
+    if case.dialect.step_unit == "transition":
+        return [(0, step) for step in steps]
+    envs = event.view.envs
+    return [(step.env if envs is None else envs.index(step.env), step) for step in steps]
+
+
+def may_be_bootstrapped(case: LoopCase, event: Heard, step: EnvStep) -> bool:
+    """Whether any number will do as this step's reward in this hook."""
+    rule = case.dialect.truncated_reward
+    return step.truncated and (rule == "bootstrapped" or (rule != "as_given" and event.hook is not Hook.STEP))
+
+
+def with_bootstrap_hint(check: Check, steps: Iterable[EnvStep]) -> Check:
+    """A wrong reward of a truncated step may be a design that the profile has not declared."""
+    if check.problem and check.code == "rewards" and any(step.truncated for step in steps):
+        hint = "If the framework adds a value estimate at a truncation, declare that as `truncated_reward`."
+        return check._replace(hint=hint)
+    return check
 
 
 def shown_observation(case: LoopCase, step: EnvStep) -> Stamp:
@@ -45,8 +58,7 @@ def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: 
         values = getattr(event.view, value)
         seen: list[Any] = [entry(values, index) for index, _ in steps]
         wanted = [_wanted(case, event, step, value) for _, step in steps]
-        # A truncated step's reward may hold a bootstrap value, so any number will do there.
-        loose = [value == "rewards" and step.truncated for _, step in steps]
+        loose = [value == "rewards" and may_be_bootstrapped(case, event, step) for _, step in steps]
         if in_order:
             holds = all(
                 free or same(ours, right) for ours, right, free in zip(seen, wanted, loose, strict=True)
@@ -55,11 +67,12 @@ def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: 
             holds = None not in seen and _contains(
                 seen, [w for w, free in zip(wanted, loose, strict=True) if not free]
             )
-        yield (
+        check = (
             held(event, value)
             if holds
             else expect(event, value, seen=values and seen, wanted=wanted, code=value)
         )
+        yield with_bootstrap_hint(check, (step for _, step in steps))
 
 
 def _wanted(case: LoopCase, event: Heard, step: EnvStep, value: Value) -> object:

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from rl_conformance.contracts.analysis.evaluations import evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.stopping import end_of_span
 from rl_conformance.scenario.nodes import StopperNode
 from rl_conformance.trace.loop import EnvStep
 from rl_conformance.trace.runs import RunRecord
@@ -24,11 +25,15 @@ def due_at(case: LoopCase, run: RunRecord, stopper: StopperNode) -> EnvStep | No
     return None
 
 
-def last_tick(case: LoopCase, run: RunRecord, begun: int) -> int:
-    """The last vector step that the latency allows after a stop in this one."""
+def last_move(case: LoopCase, run: RunRecord, begun: int) -> int:
+    """The last move that the latency allows after a stop in this one."""
     dialect = case.dialect
-    if dialect.stop_latency in ("at_once", "bounded") and dialect.stop_hook in ("step", "episode_end"):
+    if dialect.stop_latency in ("at_once", "bounded") and dialect.stop_hook in (
+        "step",
+        "episode_end",
+        "train_step",
+    ):
         return begun + dialect.stop_steps
     if dialect.rollouts == "variable":
-        return len(run.ticks)
-    return begun + -begun % case.scenario.rollout + dialect.stop_steps
+        return len(run.moves)
+    return end_of_span(case, run, begun) + dialect.stop_steps

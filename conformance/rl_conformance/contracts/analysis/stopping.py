@@ -2,44 +2,63 @@
 
 from collections.abc import Iterator
 
+from rl_conformance.contracts.analysis.budget import ended_early
 from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.units import span_ends
 from rl_conformance.contracts.base import Check, held, require
 from rl_conformance.profile import Hook
-from rl_conformance.trace.loop import EnvStep
+from rl_conformance.profile.hooks import OPENING_HOOKS
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.loop import Heard
 from rl_conformance.trace.runs import RunRecord
 
 
-def overrun(case: LoopCase, run: RunRecord) -> list[EnvStep]:
-    """The steps of a stopped run that the declared latency does not allow."""
-    stop, latency = run.stop, case.dialect.stop_latency
+def overrun(case: LoopCase, run: RunRecord) -> list[Event]:
+    """The work of a stopped run that the declared latency does not allow."""
+    stop = run.stop
     assert stop is not None
-    if latency == "at_once":
-        return run.steps[len(run.steps_before(stop)) :]
-    begun = len(run.ticks_before(stop))
-    if latency == "bounded":
-        last = begun + case.dialect.stop_steps
-    elif case.dialect.rollouts == "fixed":
-        last = begun + -begun % case.scenario.rollout
-    elif stop.hook in (Hook.ROLLOUT_END, Hook.TRAIN_END):
-        last = begun
-    elif ends := run.heard_after(stop, next(iter(case.listeners), ""), Hook.ROLLOUT_END):
-        last = len(run.ticks_before(ends[0]))
-    else:  # with no hook to say otherwise, a rollout of variable length ends with an episode
-        endings = (n for n, tick in enumerate(run.ticks, 1) if n >= begun and any(step.done for step in tick))
-        last = next(endings, len(run.ticks))
-    return [step for tick in run.ticks[last:] for step in tick]
+    if case.dialect.stop_latency == "at_once":
+        late = [event for event in run.work if event.index > stop.index]
+        return late[1:] if case.dialect.learns == "offline" and precedes_its_update(run, stop) else late
+    return [event for move in run.moves[_last_move(case, run, stop) :] for event in move]
+
+
+def precedes_its_update(run: RunRecord, stop: Heard) -> bool:
+    """Whether the stop came in a train_step whose own update was still to be made."""
+    made = sum(update.index < stop.index for update in run.updates)
+    return stop.hook is Hook.TRAIN_STEP and len(run.heard(stop.probe, Hook.TRAIN_STEP)) > made
+
+
+def _last_move(case: LoopCase, run: RunRecord, stop: Heard) -> int:
+    dialect, begun = case.dialect, run.position(stop)
+    if dialect.stop_latency == "bounded":
+        return begun + dialect.stop_steps
+    if stop.hook in OPENING_HOOKS or (dialect.learns == "offline" and precedes_its_update(run, stop)):
+        begun += 1  # what it opens is under way
+    if dialect.rollouts != "variable" or dialect.learns == "offline":
+        return end_of_span(case, run, begun)
+    if stop.hook not in (*OPENING_HOOKS, Hook.STEP, Hook.EPISODE_END):
+        return begun
+    if ends := run.heard_after(stop, next(iter(case.listeners), ""), Hook.ROLLOUT_END):
+        return run.position(ends[0])
+    # With no hook to say otherwise, a rollout of variable length ends with an episode.
+    endings = (n for n, tick in enumerate(run.ticks, 1) if n >= begun and any(step.done for step in tick))
+    return next(endings, len(run.ticks))
+
+
+def end_of_span(case: LoopCase, run: RunRecord, begun: int) -> int:
+    """The last move of the rollout that this move is in; or of its epoch, if a stop waits for that."""
+    ends = span_ends(case, run, "epochs" if case.dialect.stop_latency == "end_of_epoch" else "rollouts")
+    return next((end for end in (0, *(ends or ())) if end >= begun), len(run.moves))
 
 
 def stop_is_obeyed(case: LoopCase, run: RunRecord) -> Iterator[Check]:
     """The run ends in time. One that used its budget within the latency shows nothing either way."""
+    assert run.stop is not None
     if late := overrun(case, run):
         latency = case.dialect.stop_latency.replace("_", " ")
-        yield require(
-            late[0],
-            False,
-            f"no further step (latency: {latency}); {len(late)} followed",
-            code="no-further-step",
-            seen=len(late),
-        )
-    elif case.made(run) < run.plan.budget and run.end.outcome == "returned":
+        wanted = f"no further step (latency: {latency}); {len(late)} followed"
+        details = {"seen": len(late), "before_training": not run.position(run.stop)}
+        yield require(late[0], False, wanted, code="no-further-step", **details)
+    elif ended_early(case, run) and run.end.outcome == "returned":
         yield held(run.end, "no-further-step")

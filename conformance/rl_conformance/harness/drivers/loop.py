@@ -85,6 +85,8 @@ class LoopPlayer:
             raise session.fault
         with session.lock:
             session.watch.look(at_weights=True)
+            if end.outcome == "returned":
+                session.watch.use()
             weights = session.watch.weights_digest() if session.watch.active else None
             session.watch.active = False
             for reread in session.terms.reread():
@@ -105,7 +107,7 @@ class LoopPlayer:
                 return RunEnd(outcome="no_checkpoint")
             if self._session.source_lines:
                 self._session.source_lines.trainer = self._trainer
-        self._send(self._session.watch.begin())
+        self._send(self._session.watch.begin(loaded=run.mode == "load"))
         given = [callback for index, callback in enumerate(self._callbacks) if index != run.without]
         self._adapter.train(self._trainer, self._callbacks if run.without is None else given, run)
         return RunEnd(outcome="returned")

@@ -1,0 +1,130 @@
+"""What a target says of itself: capabilities, dialect and limits."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from rl_conformance.core.serialization import Record
+from rl_conformance.profile.dialect import Cadence as Cadence
+from rl_conformance.profile.dialect import Dialect as Dialect
+from rl_conformance.profile.hooks import EVALUATION_HOOKS
+from rl_conformance.profile.hooks import Feature as Feature
+from rl_conformance.profile.hooks import Hook as Hook
+from rl_conformance.profile.values import Value as Value
+
+Positive = Annotated[int, Meta(ge=1)]
+Count = Annotated[int, Meta(ge=0)]
+Setting = Literal["evaluation", "checkpoints", "stoppers"]
+
+
+class Limits(Record, frozen=True, kw_only=True):
+    """Scenarios that the framework cannot take. They are never generated.
+
+    Attributes:
+        max_envs: The most envs in one trainer.
+        max_groups: The most groups.
+        max_callbacks: The most callbacks side by side.
+        max_updates: The most updates in one round.
+        min_rollout: The fewest vector steps in a rollout.
+        min_budget: The smallest budget.
+        whole_batch_periods: Whether a period in timesteps must be a multiple of envs x rollout.
+        max_epoch: The most rollouts in an epoch.
+        max_evaluation_period: The longest period of an evaluation. It is 1 where each epoch ends with one.
+    """
+
+    max_envs: Positive = 4
+    max_groups: Positive = 1
+    max_callbacks: Positive = 6
+    max_updates: Positive = 4
+    min_rollout: Annotated[int, Meta(ge=1, le=16)] = 1
+    min_budget: Annotated[int, Meta(ge=0, le=16)] = 0
+    whole_batch_periods: bool = False
+    max_epoch: Positive = 1
+    max_evaluation_period: Positive = 1000
+
+
+class Origin(Record, frozen=True, kw_only=True):
+    """The algorithm of a bundled framework that a variant is, or derives from. Known failures name it."""
+
+    framework: str
+    version: str
+    variant: str
+
+
+class Profile(Record, frozen=True, kw_only=True):
+    """One variant of a target, such as one algorithm.
+
+    Attributes:
+        name: The variant's name in node ids and reports.
+        hooks: The hooks that exist, each with the values that a callback can see there.
+        features: What else exists.
+        dialect: The design choices.
+        limits: The scenarios to leave out.
+        own_terms: The names under which the algorithm reports its own loss terms.
+        origins: Set by bundled adapters: the frameworks whose known failures apply.
+        settings: Which of `evaluation`, `checkpoints` and `stoppers` are settings of the trainer and not
+            callbacks, so that `max_callbacks` does not count them. For a Python adapter, the suite finds out.
+    """
+
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    hooks: dict[Hook, frozenset[Value]] = field(default_factory=dict)
+    features: frozenset[Feature] = frozenset()
+    dialect: Dialect = Dialect()
+    limits: Limits = Limits()
+    own_terms: tuple[str, ...] = ()
+    origins: tuple[Origin, ...] = ()
+    settings: frozenset[Setting] = frozenset()
+
+    def offers(self, hook: Hook, value: Value) -> bool:
+        """Whether a callback can see `value` in `hook`."""
+        return value in self.hooks.get(hook, ())
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether a callback has a way to end the run."""
+        return self.dialect.stop_channel != "none" and Hook(self.dialect.stop_hook) in self.hooks
+
+
+_PREREQUISITES: Mapping[Feature | Hook, Feature | Hook] = {
+    **dict.fromkeys(sorted(EVALUATION_HOOKS - {Hook.EVALUATION_END}), Feature.EVALUATION),
+    Feature.GRADIENTS: Feature.UPDATES,
+    Feature.LOSS_TERMS: Hook.TRAIN_STEP,
+    Feature.GUARDED_CLEANUP: Hook.TRAINING_END,
+    Feature.EVERY_N: Hook.STEP,
+    Feature.EVALUATION_FRAMES: Feature.EVALUATION,
+    Feature.EVALUATION_FRAME_SKIP: Feature.EVALUATION,
+    Feature.AFTER_EVALUATION: Feature.EVALUATION,
+    Feature.ON_BEST: Feature.EVALUATION,
+    Feature.THRESHOLD_STOPPER: Feature.EVALUATION,
+    Feature.PLATEAU_STOPPER: Feature.EVALUATION,
+    Feature.SCORE: Feature.EVALUATION,
+    Feature.LOG_KEYS: Feature.EVALUATION,
+    Feature.RECORDING: Feature.EVALUATION,
+    Feature.LOAD: Feature.CHECKPOINTS,
+}
+
+
+def contradiction(profile: Profile) -> str | None:
+    """Why no framework can be as the profile says, if that is so."""
+    dialect, declared = profile.dialect, {*profile.features, *profile.hooks}
+    for feature, needed in _PREREQUISITES.items():
+        if feature in declared and needed not in declared:
+            return f"it declares {feature} without {needed}"
+    units = {dialect.budget_unit, dialect.timestep_unit, dialect.evaluation.unit, dialect.checkpoints.unit}
+    if (dialect.learns == "offline" or units & {"updates", "rounds"}) and Feature.UPDATES not in declared:
+        return "the witness cannot count its updates without the feature updates"
+    if dialect.learns == "offline" and dialect.budget_unit in ("timesteps", "vector_steps", "episodes"):
+        return f"it learns offline, so budget_unit cannot be {dialect.budget_unit}"
+    if profile.can_stop and dialect.stop_hook == "train_step" and Feature.LOSS_TERMS in declared:
+        return "train_step cannot both stop a run and return loss terms, so make them two variants"
+    per_env = [Hook.EPISODE_START, Hook.EPISODE_END]
+    if dialect.step_unit == "transition":
+        per_env.append(Hook.STEP)
+    for hook in per_env:
+        if hook in profile.hooks and profile.limits.max_envs > 1 and not profile.offers(hook, "env"):
+            return f'{hook} does not offer "env", so max_envs must be 1'
+    for hook in (Hook.TRAIN_STEP, Hook.TRAIN_END):
+        if hook in profile.hooks and profile.limits.max_groups > 1 and not profile.offers(hook, "group"):
+            return f'{hook} does not offer "group", so max_groups must be 1'
+    return None

@@ -1,0 +1,137 @@
+"""The design choices on which sane frameworks differ."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from rl_conformance.core.serialization import Record
+
+Unit = Literal["timesteps", "vector_steps", "episodes", "rollouts", "epochs", "updates", "rounds"]
+"""What the witness counts. An epoch is `scenario.epoch` rollouts, and a round is the updates between two env
+steps. Offline, each `scenario.updates` updates are a round, which takes the place of a rollout."""
+StopHook = Literal[
+    "step",
+    "episode_end",
+    "rollout_end",
+    "train_end",
+    "training_start",
+    "epoch_start",
+    "rollout_start",
+    "episode_start",
+    "train_step",
+    "iteration_end",
+    "evaluation_start",
+    "evaluation_end",
+    "new_best",
+    "epoch_end",
+]
+
+
+class Cadence(Record, frozen=True, kw_only=True):
+    """When something with a period of N fires.
+
+    Attributes:
+        unit: What N counts: step hooks (`calls`), or any unit of the budget. `batches` is the earlier name
+            of `rollouts`.
+        rule: Fire when the count is a multiple of N (`modulo`), has reached or passed one (`crossing`),
+            or has grown by at least N (`since_last`) or by more than N (`beyond_last`) since it last fired.
+        checked: Whether the rule is tried after each `step` or after each `iteration`.
+        first: Fire first `after_period`; `also_at_once`, at the first chance; or `from_zero`, which is at
+            the first chance and every N from there.
+        at_end: Whether it also fires when a run ends, unless it just has.
+        at_start: Whether it also fires when a run begins, before the first step. That shifts no count.
+    """
+
+    unit: Literal["calls", Unit, "batches"] = "timesteps"
+    rule: Literal["modulo", "crossing", "since_last", "beyond_last"] = "crossing"
+    checked: Literal["step", "iteration"] = "step"
+    first: Literal["after_period", "also_at_once", "from_zero"] = "after_period"
+    at_end: bool = False
+    at_start: bool = False
+
+    @property
+    def counted(self) -> Literal["calls", Unit]:
+        """The unit, under its present name."""
+        return "rollouts" if self.unit == "batches" else self.unit
+
+
+class Dialect(Record, frozen=True, kw_only=True):
+    """Which of the legitimate designs a framework chose. The suite verifies each claim.
+
+    Attributes:
+        step_unit: One step hook for each `vector` step, or for each `transition`.
+        counters: Whether the timestep counter `include`s or `exclude`s the data at hand in the hook that
+            delivers it. An `index` excludes the latest vector step in each hook until the next one begins.
+        budget: `exact` to the vector step, or it `rounds_up` or `rounds_down` as `rounds_to` says.
+        rollouts: A `fixed` number of vector steps; a number of `episodes`, from which finished envs may drop
+            out; or `variable` in some other way. The number is the scenario's `rollout`.
+        autoreset: An ended env is reset `before_hook`, `after_hook`, or in place of its `next_step`.
+        groups: Env i belongs to group i % groups (`by_env`), or each env has agents of each (`by_agent`).
+        frame_skip: Whether skipped frames are `counted` as timesteps.
+        restart_calls: Whether a restart leaves a callback's call count `kept` or `zeroed`.
+        stop_channel: A callback stops a run by a false `return`, a `flag` or method, or an `exception`;
+            with `none`, it cannot.
+        stop_hook: The hook in which it asks.
+        none_means: What returning None says, where the channel is `return`.
+        stop_latency: Stepping ends `at_once`, at the `end_of_rollout` (without its updates), at the
+            `end_of_iteration` (with them), at the `end_of_epoch`, or is `bounded` by `stop_steps` more
+            vector steps.
+        stop_steps: See `stop_latency`.
+        later_siblings: Whether callbacks after the one that stops still `hear` that hook, or are `skipped`.
+        rollout_end_after_stop: Whether the rollout that a stop cuts short gets its rollout_end.
+        loss_effect: Returned terms are `trained` on, or only `reported`.
+        equal_keys: Of terms with one key the `last` or `first` wins, or they `sum`, or it is an `error`;
+            in a `chain`, each callback is handed the terms so far and returns them with its own.
+        score: An evaluation reports the mean `episode_return` or the `mean_step_reward`.
+        every_n: The cadence of the periodic trigger.
+        evaluation: The cadence of evaluation.
+        checkpoints: The cadence of checkpoints.
+        delivery: Metric events reach their sinks `synchronous`ly, or are `queued` to another thread.
+        budget_unit: What a run's budget counts: `timesteps`, `vector_steps`, `episodes`, `rollouts`,
+            `epochs`, `updates`, or `rounds` of updates.
+        rounds_to: Whether a budget is rounded to whole `rollouts` or to whole `epochs`.
+        timestep_unit: What the value `timesteps` counts, in any unit of the budget.
+        update_unit: Whether the value `updates` counts `updates` or `rounds` of them.
+        learns: Updates come `after_rollout`; also `within_rollout`; or `offline`, on a dataset.
+        lag: How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.
+        lag_unit: Whether `lag` counts `vector_steps` or `rollouts`.
+        load_counters: After a load, counters and cadences are `resumed`; or they are `zeroed`, where a
+            checkpoint holds the model and not the run.
+        truncated_reward: The reward of a truncated step is shown `as_given`; or a value estimate is added to
+            it, so that it cannot be judged: in each hook (`bootstrapped`), or in the hooks that follow the
+            step hook (`bootstrapped_after_step`).
+    """
+
+    step_unit: Literal["vector", "transition"] = "vector"
+    counters: Literal["include", "exclude", "index"] = "include"
+    budget: Literal["exact", "rounds_up", "rounds_down"] = "rounds_up"
+    rollouts: Literal["fixed", "variable", "episodes"] = "fixed"
+    autoreset: Literal["before_hook", "after_hook", "next_step"] = "before_hook"
+    groups: Literal["by_env", "by_agent"] = "by_env"
+    frame_skip: Literal["counted", "ignored"] = "ignored"
+    restart_calls: Literal["kept", "zeroed"] = "kept"
+    stop_channel: Literal["return", "flag", "exception", "none"] = "return"
+    stop_hook: StopHook = "step"
+    none_means: Literal["go_on", "stop"] = "go_on"
+    stop_latency: Literal["at_once", "end_of_rollout", "end_of_iteration", "bounded", "end_of_epoch"] = (
+        "at_once"
+    )
+    stop_steps: Annotated[int, Meta(ge=0, le=16)] = 0
+    later_siblings: Literal["hear", "skipped"] = "hear"
+    rollout_end_after_stop: Literal["skipped", "fires"] = "skipped"
+    loss_effect: Literal["trained", "reported"] = "trained"
+    equal_keys: Literal["last", "first", "sum", "chain", "error"] = "last"
+    score: Literal["episode_return", "mean_step_reward"] = "episode_return"
+    every_n: Cadence = Cadence()
+    evaluation: Cadence = Cadence()
+    checkpoints: Cadence = Cadence()
+    delivery: Literal["synchronous", "queued"] = "synchronous"
+    budget_unit: Unit = "timesteps"
+    rounds_to: Literal["rollouts", "epochs"] = "rollouts"
+    timestep_unit: Unit = "timesteps"
+    update_unit: Literal["updates", "rounds"] = "updates"
+    learns: Literal["after_rollout", "within_rollout", "offline"] = "after_rollout"
+    lag: Annotated[int, Meta(ge=0, le=16)] = 0
+    lag_unit: Literal["vector_steps", "rollouts"] = "vector_steps"
+    load_counters: Literal["resumed", "zeroed"] = "resumed"
+    truncated_reward: Literal["as_given", "bootstrapped_after_step", "bootstrapped"] = "as_given"

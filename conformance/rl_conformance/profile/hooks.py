@@ -1,0 +1,70 @@
+"""The moments at which a framework calls its callbacks, and what else it can do."""
+
+from rl_conformance.core.serialization import Name
+
+
+class Hook(Name):
+    """A moment at which a framework calls its callbacks. A framework may offer any subset."""
+
+    SETUP = "setup"
+    TRAINING_START = "training_start"
+    EPOCH_START = "epoch_start"
+    ROLLOUT_START = "rollout_start"
+    EPISODE_START = "episode_start"
+    STEP = "step"
+    EPISODE_END = "episode_end"
+    ROLLOUT_END = "rollout_end"
+    TRAIN_STEP = "train_step"
+    TRAIN_END = "train_end"
+    ITERATION_END = "iteration_end"
+    EVALUATION_START = "evaluation_start"
+    EVALUATION_END = "evaluation_end"
+    NEW_BEST = "new_best"
+    EPOCH_END = "epoch_end"
+    STATE_SAVE = "state_save"
+    STATE_LOAD = "state_load"
+    EXCEPTION = "exception"
+    TRAINING_END = "training_end"
+
+
+OPENING_HOOKS = frozenset({Hook.TRAINING_START, Hook.EPOCH_START, Hook.ROLLOUT_START, Hook.EPISODE_START})
+"""They come before the steps that they are about."""
+EVALUATION_HOOKS = frozenset({Hook.EVALUATION_START, Hook.EVALUATION_END, Hook.NEW_BEST})
+"""They fire only where there is an evaluation."""
+
+
+class Feature(Name):
+    """Something that a framework can do, or that its adapter lets the witness see."""
+
+    LISTS = "lists"  # callbacks nest in lists
+    CONTINUE = "continue"  # a second run counts on from the first
+    RESTART = "restart"  # a second run counts from 0
+    RUN_CALLBACKS = "run_callbacks"  # each run is given its own callbacks
+    WARMUP = "warmup"  # steps can be taken before learning starts
+    FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
+    OPTIONS = "options"  # the adapter can switch on less usual options of the algorithm
+    GUARDED_CLEANUP = "guarded_cleanup"  # an exception in training_end harms no other callback's clean-up
+    ARRAY_BOOLEANS = "array_booleans"  # a hook can return NumPy's or torch's false; set for Python targets
+    WEIGHTS = "weights"  # the witness hears when weights change
+    UPDATES = "updates"  # the witness hears of each update
+    GRADIENTS = "gradients"  # and of its gradient, unclipped
+    SEEDED = "seeded"  # one seed gives one run
+    LOSS_TERMS = "loss_terms"  # train_step returns named loss terms
+    EVERY_N = "every_n"  # a trigger fires a child periodically
+    EVALUATION = "evaluation"  # periodic evaluation, for a number of episodes
+    EVALUATION_FRAMES = "evaluation_frames"  # or for a number of frames
+    EVALUATION_FRAME_SKIP = "evaluation_frame_skip"  # the score is divided by a frame skip
+    AFTER_EVALUATION = "after_evaluation"  # a child fires after each evaluation
+    ON_BEST = "on_best"  # a child fires on a new best score
+    EPISODE_STOPPER = "episode_stopper"  # a stock callback stops after a number of episodes
+    THRESHOLD_STOPPER = "threshold_stopper"  # one stops when an evaluation reaches a mean return
+    PLATEAU_STOPPER = "plateau_stopper"  # one stops when evaluations no longer improve
+    SCORE = "score"  # the witness hears the reported score
+    POLICY_MODE = "policy_mode"  # the witness hears whether the policy is in training mode
+    LOG_KEYS = "log_keys"  # evaluation reports the keys that are asked for
+    RECORDING = "recording"  # evaluation dumps a recording
+    CHECKPOINTS = "checkpoints"  # periodic checkpoints
+    LOAD = "load"  # a new trainer resumes from a checkpoint
+    OPTIMIZER_STATE = "optimizer_state"  # the witness hears a digest of the optimizers' state
+    LEARNER = "learner"  # a learner object that is called with a batch
+    EVENTS = "events"  # a metric event processor
