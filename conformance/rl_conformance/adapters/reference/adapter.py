@@ -2,7 +2,6 @@
 
 from collections import UserDict
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
@@ -12,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from msgspec.structs import replace
 
 import rl_reference
-from rl_conformance.adapters.constructors import construct
+from rl_conformance.adapters.constructors import refused_argument
 from rl_conformance.adapters.reference.benchmark import ReferenceBenchmark
 from rl_conformance.adapters.reference.callback_kit import ReferenceKit
 from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
@@ -242,7 +241,7 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         callbacks += self._logbooks
         self._logbooks = []
         env = SyncVectorEnv(rig.env_makers(continuous=not self._is_dqn), autoreset_mode=self.autoreset_mode)
-        trainer, _ = construct(partial(self.trainer_class, env), self.settings(rig), _ONLY_FOR_SPEED)
+        trainer = self._constructed(env, self.settings(rig))
         for callback in made:
             callback.running = trainer
         policies = list(trainer.policies.values())
@@ -252,6 +251,15 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         for group, learner in trainer.learners.items():
             rig.watch_optimizer(learner.optimizer, group)
         return trainer
+
+    def _constructed(self, env: Any, settings: dict[str, Any]) -> rl_reference.Trainer:
+        """A subclass may fix the settings that we give only for speed."""
+        try:
+            return self.trainer_class(env, **settings)
+        except TypeError as error:
+            if (refused := refused_argument(error)) not in settings.keys() & _ONLY_FOR_SPEED:
+                raise
+        return self._constructed(env, {name: value for name, value in settings.items() if name != refused})
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> rl_reference.Trainer:
         trainer = self.build(rig, callbacks)
