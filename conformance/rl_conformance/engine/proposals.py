@@ -9,19 +9,28 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import pool
 from rl_conformance.generation.shrink import shrink
 from rl_conformance.known_failures.entries import Entry, KnownFailure
 from rl_conformance.known_failures.narrowing import Symptom
 from rl_conformance.scenario import Scenario
 
 _RERUNS = 3
+_MORE_SEEDS = (1001, 1002)  # their scenarios are cached, so all of a variant's contracts share the runs
 
 
 def own_entries(traces: Traces, counts: Counts, *, can_run: bool) -> Iterator[KnownFailure]:
     """One entry for each symptom that nothing excuses.
 
-    With `can_run`, each is first shrunk, so that its entry asks for no tag that its scenarios had by chance.
+    With `can_run`, further and smaller scenarios are tried first, so that an entry asks for nothing that
+    the scenarios of this run shared by chance.
     """
+    kind = KINDS[counts.contract.case.kind]
+    if can_run and counts.symptoms:
+        with suppress(SuiteError):  # they are no part of this run, so their errors are not either
+            for seed in _MORE_SEEDS:
+                for scenario in pool(kind, traces.profile, "standard", seed):
+                    counts.note_symptoms(traces.case(counts.contract.case, scenario))
     intermittent: dict[Symptom, bool] = {}
     # A smaller scenario may show one more symptom.
     while symptom := next((each for each in counts.symptoms if each not in intermittent), None):
@@ -31,7 +40,7 @@ def own_entries(traces: Traces, counts: Counts, *, can_run: bool) -> Iterator[Kn
                 intermittent[symptom] = not _recurs(traces, counts, symptom)
                 if not intermittent[symptom]:
                     _shrink(traces, counts, symptom)
-    always = KINDS[counts.contract.case.kind].smoke(traces.profile).tags()
+    always = kind.smoke(traces.profile).tags()
     for symptom, shared in counts.symptoms.items():
         entry = Entry(
             contract=counts.contract.id,
