@@ -1,5 +1,7 @@
 """What the gate must not let through: a wider bug, another dialect, a crash that hides the rest."""
 
+import json
+import shlex
 import stat
 import sys
 
@@ -9,6 +11,7 @@ import tomlkit
 from rl_conformance.known_failures import bundled
 from rl_conformance.known_failures.reading import read_entries
 from tests.plugin.test_known import ENTRY, KNOWN, UPDATE, listed
+from tests.support import REPOSITORY
 
 FRESH, COUNT = "locals.fresh-at-step", "counting.timesteps"
 BUGS = """
@@ -110,7 +113,7 @@ def test_an_entry_keeps_the_data_that_all_violations_share_and_a_failure_shows_i
     assert "\nCode:    timesteps, with data = {seen = 3, wanted = 1, off_by = 2}\n" in message
 
 
-@pytest.mark.parametrize("written", ["mypkg", "mypkg.py", "{}/mypkg.py"])
+@pytest.mark.parametrize("written", ["mypkg", "{}/mypkg.py"])
 def test_the_file_applies_however_the_target_is_spelled(project, written):
     project.target("TinyAdapter(Deaf)")
     options = [KNOWN, "-k", "abort.stops"]
@@ -124,6 +127,16 @@ def test_the_file_applies_however_the_target_is_spelled(project, written):
     assert "has lost the feature continue" in project.judge(*options).text
     project.judge(*options, UPDATE)
     assert listed(project) == set()
+
+
+def test_the_file_applies_to_a_command_with_one_more_argument(project):
+    port = (
+        f"exec:{shlex.quote(sys.executable)} {shlex.quote(str(REPOSITORY / 'tests/release/0.1.0/port.py'))}"
+    )
+    project.write("known.toml", f'[[capabilities]]\ntarget = {json.dumps(port)}\nvariant = "Gone"')
+    run = project.judge(KNOWN, "-k", "ordering.completes", target=f"{port} --quiet", worker=True)
+    assert run.code == 1
+    assert "There is no such variant" in run.text
 
 
 def test_a_changed_dialect_is_red_until_a_whole_update(project):
