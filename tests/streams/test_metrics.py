@@ -26,6 +26,7 @@ from rl_reference.metrics import (
     Store,
     TerminalRenderer,
     Update,
+    read_csv,
 )
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "metrics-1.csv"
@@ -216,13 +217,52 @@ def test_a_log_of_format_1_is_continued(resave, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"name,age\n", "not a metrics log"), (b"format,split,timestep,metric,value\n2,a,1,b,1", "format '2'")],
+    [(b"name,age\n", "not a metrics log"), (b"format,split,timestep,metric,value\n3,a,1,b,1", "format '3'")],
 )
 def test_another_file_is_left_alone(content, cause, tmp_path):
     (path := tmp_path / "other.csv").write_bytes(content)
     with pytest.raises(ValueError, match=cause):
         CsvStore(path)
+    with pytest.raises(ValueError, match=cause):
+        read_csv(path)
     assert path.read_bytes() == content
+
+
+def logged(path, *updates):
+    store = CsvStore(path)
+    for update in updates:
+        store.register(Metric(update.metric, "env_step", float))
+        store.update(update)
+    store.flush()
+
+
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "\n=1", "  =1", "\uff1d1"]
+
+
+@pytest.mark.parametrize("text", FORMULAS)
+def test_no_cell_is_a_formula(text, tmp_path):
+    logged(tmp_path / "run.csv", Update("train", text, -1.5, 1), Update("train", "note", text, 2))
+    cells = [(row["metric"], row["value"]) for row in rows(tmp_path / "run.csv")]
+    assert cells == [(f"'{text}", "-1.5"), ("note", f"'{text}")]
+
+
+def test_values_come_back_as_they_were(tmp_path):
+    texts = [*FORMULAS, "'=1", "'", "''a", "007", "nan", "", 'a,"b"\r\n', "\u5b66"]
+    values = [*texts, -1.5, 0.1 + 0.2, float("nan"), float("-inf")]
+    updates = [Update("train", name, value, 3) for name in texts for value in values]
+    logged(tmp_path / "run.csv", *updates[:9])
+    logged(tmp_path / "run.csv", *updates[9:])
+    assert repr(read_csv(tmp_path / "run.csv")) == repr(updates)
+
+
+def test_each_format_reads_whole_and_a_row_cut_short_is_named(tmp_path):
+    assert repr([update.value for update in read_csv(SAMPLE)]) == "[1.0, nan, 3.0]"
+    path = tmp_path / "run.csv"
+    path.write_bytes(b"\xef\xbb\xbf" + SAMPLE.with_name("metrics-2.csv").read_bytes() + b"\n1,train,4")
+    logged(path, Update("train", "value", 2.0, 5))
+    with pytest.warns(UserWarning, match="Line 6 .* damaged"):
+        read = [(update.metric, update.value) for update in read_csv(path)]
+    assert read == [("note", "=1+1"), ("@name", -1.5), ("note", "'quoted"), ("value", 2.0)]
 
 
 def test_rows_outlive_a_failed_write(tmp_path):

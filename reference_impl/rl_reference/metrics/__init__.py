@@ -1,7 +1,7 @@
 """Metrics of a run: events go into a processor, which feeds a store, a renderer and a progress logger."""
 
 from .callback import MetricsCallback
-from .csv_store import CsvStore
+from .csv_store import CsvStore, read_csv
 from .definitions import DEFAULT_METRICS, Metric, Update
 from .events import End, Event, Item, Split, Start
 from .processor import EventProcessor, Failure
@@ -27,4 +27,5 @@ __all__ = [
     "Store",
     "TerminalRenderer",
     "Update",
+    "read_csv",
 ]

@@ -1,18 +1,26 @@
-"""A store that also logs every update to a CSV file."""
+"""A store that also logs every update to a CSV file, and the reader of that file.
+
+Each row carries its format. In format 2, an apostrophe goes before text that a spreadsheet would take for a
+formula or a number. A row that needs none is written in format 1, in which all cells stand as they are.
+"""
 
 from __future__ import annotations
 
 import csv
 import io
 import os
+import warnings
 from pathlib import Path
+from typing import cast
 
 from .definitions import Update
+from .events import Split
 from .sinks import Store
 
-FORMAT = 1
+FORMATS = PLAIN, ESCAPED = ("1", "2")
 COLUMNS = ("format", "split", "timestep", "metric", "value")
 _ROWS_HELD = 512
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # with their full-width forms
 
 
 class CsvStore(Store):
@@ -52,13 +60,13 @@ class CsvStore(Store):
         header, *rows = ([cell.strip(' "').lower() for cell in line.split(",")] for line in lines[:2])
         if tuple(header) != COLUMNS:
             raise ValueError(f"{self.path} is not a metrics log, and was left alone. Choose another path.")
-        if rows and rows[0][0] != str(FORMAT):
-            raise ValueError(f"{self.path} has format {rows[0][0]!r}, not {FORMAT}. Choose another path.")
+        if rows and rows[0][0] not in FORMATS:
+            raise ValueError(f"{self.path} has format {rows[0][0]!r}, not 1 or 2. Choose another path.")
 
     def update(self, update: Update) -> None:
         """Keep a value, and log it."""
         super().update(update)
-        self._rows.append((FORMAT, update.split, update.timestep, update.metric, update.value))
+        self._rows.append(_row(update))
         if len(self._rows) >= _ROWS_HELD:
             self.flush()
 
@@ -78,3 +86,62 @@ class CsvStore(Store):
                 file.truncate(size)
                 raise
         self._rows.clear()
+
+
+def read_csv(path: str | os.PathLike[str]) -> list[Update]:
+    """Return the updates that a `CsvStore` wrote. A row that a crash cut short is left out, with a warning.
+
+    Raises:
+        ValueError: The file is not a metrics log, or is one of a later format.
+    """
+    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = csv.reader(file)
+        rows = (row for row in reader if "".join(row).strip())
+        if tuple(cell.strip().lower() for cell in next(rows, ())) != COLUMNS:
+            raise ValueError(f"{path} is not a metrics log. Give a file that a CsvStore wrote.")
+        updates = []
+        for row in rows:
+            if row[0] not in FORMATS:
+                raise ValueError(
+                    f"Line {reader.line_num} of {path} has format {row[0]!r}, not 1 or 2. "
+                    "Upgrade pytest-rl-conformance."
+                )
+            try:
+                updates.append(_update(row))
+            except ValueError:
+                warnings.warn(f"Line {reader.line_num} of {path} is damaged, and was left out.", stacklevel=2)
+        return updates
+
+
+def _row(update: Update) -> tuple[object, ...]:
+    cells = (update.metric, update.value)
+    if not any(map(_looks_unlike_text, cells)):
+        return PLAIN, update.split, update.timestep, *cells
+    escaped = (
+        f"'{cell}" if _looks_unlike_text(cell) or str(cell).startswith("'") else cell for cell in cells
+    )
+    return ESCAPED, update.split, update.timestep, *escaped
+
+
+def _looks_unlike_text(cell: float | str) -> bool:
+    if not isinstance(cell, str):
+        return False
+    return (
+        cell.startswith(("\t", "\r", "\n"))
+        or cell.lstrip().startswith(_FORMULA_STARTS)
+        or _value(cell) != cell
+    )
+
+
+def _update(row: list[str]) -> Update:
+    version, split, timestep, metric, value = row
+    mark = "'" if version == ESCAPED else ""
+    read = value[1:] if mark and value.startswith(mark) else _value(value)
+    return Update(cast(Split, split), metric.removeprefix(mark), read, int(timestep))
+
+
+def _value(cell: str) -> float | str:
+    try:
+        return float(cell)
+    except ValueError:
+        return cell
