@@ -55,7 +55,7 @@ def _definition(thing: Any) -> ast.stmt:
     return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
 
 
-def _members(cls: type) -> Iterator[ast.stmt]:
+def _members(cls: Any) -> Iterator[ast.stmt]:
     """The statements in the class and in its bases of ours, the bases first."""
     for base in reversed(cls.__mro__):
         if base.__module__.startswith("rl_conformance") and ".core." not in base.__module__:

@@ -2,11 +2,18 @@
 
 from importlib.util import find_spec
 
+import gymnasium
+
 if _missing := [name for name in ("torch", "tqdm") if find_spec(name) is None]:
     raise ModuleNotFoundError(
         f"The reference trainer needs {' and '.join(_missing)}. "
         "Install the extra: pip install 'pytest-rl-conformance[reference]'",
         name=_missing[0],
+    )
+if not hasattr(gymnasium.vector, "AutoresetMode"):
+    raise ImportError(
+        f"The reference trainer needs Gymnasium 1.1 or later, and this is {gymnasium.__version__}. "
+        "Upgrade it: pip install 'gymnasium>=1.1'"
     )
 
 from .archive import CheckpointError

@@ -1,15 +1,21 @@
-"""The checkpoint file: a zip of one JSON document and NumPy arrays. No pickle, so loading runs no code."""
+"""The checkpoint file: a zip of one JSON document and NumPy arrays. No pickle, so loading runs no code.
+
+The zip's comment, which ends the file, is a checksum of all bytes before it. Files of release 0.1.0 have
+none, and rely on the zip's own checksum of each member.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import io
 import json
 import os
 import secrets
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -19,6 +25,7 @@ from ._types import Array, State
 FORMAT = 1
 KIND = "rl_reference checkpoint"
 MANIFEST = "checkpoint.json"
+_CHECKSUM_SIZE = 64
 
 
 class CheckpointError(Exception):
@@ -28,17 +35,22 @@ class CheckpointError(Exception):
 def write_archive(path: Path, state: State) -> None:
     """Write the state. If that fails, whatever was at `path` stays whole."""
     arrays: list[Array] = []
-    manifest = json.dumps({"kind": KIND, "format": FORMAT, "state": _encode(state, arrays, "state")})
+    encoded = _encode(state, arrays, "state")
+    manifest = json.dumps({"kind": KIND, "format": FORMAT, "checksum": "sha256", "state": encoded})
     scratch = path.parent / f".{path.name}.{secrets.token_hex(4)}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with scratch.open("xb") as file:
+            with scratch.open("x+b") as file:
                 with zipfile.ZipFile(file, "w") as archive:
+                    archive.comment = bytes(_CHECKSUM_SIZE)
                     archive.writestr(zipfile.ZipInfo(MANIFEST), manifest)
                     for index, array in enumerate(arrays):
                         with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
                             np.save(member, array, allow_pickle=False)
+                checksum = _checksum(file)
+                file.seek(-_CHECKSUM_SIZE, os.SEEK_END)
+                file.write(checksum)
                 file.flush()
                 os.fsync(file.fileno())
             scratch.replace(path)
@@ -51,7 +63,7 @@ def write_archive(path: Path, state: State) -> None:
 def read_archive(path: Path) -> State:
     """Return the state that `write_archive` was given."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as file, _damage_is_an_error(path), zipfile.ZipFile(file) as archive:
             manifest = json.loads(archive.read(MANIFEST)) if MANIFEST in archive.namelist() else None
             if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
                 raise CheckpointError(f"{path} is not a checkpoint. Give a file that Trainer.save wrote.")
@@ -60,13 +72,34 @@ def read_archive(path: Path) -> State:
                     f"{path} has checkpoint format {manifest['format']!r}, and this version reads format "
                     f"{FORMAT}. Upgrade pytest-rl-conformance."
                 )
+            if "checksum" in manifest and _checksum(file) != file.read():
+                raise ValueError("its checksum is wrong")
             return dict(_decode(manifest["state"], archive))
     except OSError as error:
         raise CheckpointError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
+
+
+@contextmanager
+def _damage_is_an_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CheckpointError:
+        raise
+    except Exception as error:  # zipfile, its decompressors and NumPy each raise types of their own
         raise CheckpointError(
             f"{path} is truncated, damaged or not a checkpoint ({error}). Use an earlier checkpoint."
         ) from None
+
+
+def _checksum(file: IO[bytes]) -> bytes:
+    """Hash the file up to the place of its checksum, and leave it at that place."""
+    left = file.seek(-_CHECKSUM_SIZE, os.SEEK_END)
+    file.seek(0)
+    digest = hashlib.sha256()
+    while chunk := file.read(min(left, 1 << 20)):
+        digest.update(chunk)
+        left -= len(chunk)
+    return digest.hexdigest().encode()
 
 
 def _encode(value: Any, arrays: list[Array], where: str) -> Any:
@@ -108,8 +141,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return tuple(_decode(content, archive))
     if kind == "dict":
         return dict(_decode(content, archive))
-    with archive.open(f"{content}.npy") as member:
-        array = np.load(member, allow_pickle=False)
+    # Read whole, since a member's checksum is tested only at its end, which a damaged header may not reach.
+    array = np.load(io.BytesIO(archive.read(f"{content}.npy")), allow_pickle=False)
     if kind == "tensor":
         return torch.from_numpy(array)
     return array[()] if kind == "scalar" else array

@@ -76,6 +76,13 @@ class Callback:
     def n_calls(self, calls: int) -> None:
         self._calls_offset = calls - (self._dispatcher.steps if self._dispatcher else 0)
 
+    def networks_to_keep(self) -> dict[str, Any]:
+        """Return where the trainer looks for torch modules and parameters: by default, in all attributes.
+
+        It saves and loads what it finds, and trains what a loss term reaches. Return less to prevent that.
+        """
+        return dict(vars(self))
+
     def on_setup(self) -> None:
         """The first hook of each run. From here on, `trainer` is the running trainer."""
 
@@ -132,6 +139,7 @@ class Callback:
         """The run is over: it used its budget, was stopped, or raised."""
 
 
+HOOKS = tuple(name for name in vars(Callback) if name.startswith("on_"))
 Callbacks: TypeAlias = "Callback | Sequence[Callbacks] | None"
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ._arguments import whole_number
 from ._types import State
 from .archive import CheckpointError, read_archive, write_archive
+from .normalization import restore_statistics, statistics
 from .triggers import Periodic
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class CheckpointIO:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Gather everything first, so that a callback that raises leaves the disk alone."""
         state = {"callbacks": self.callback_states(), "layout": self.layout(), **self.trainer_state()}
+        state["networks"] = self.trainer.callback_networks.state_dict()
+        state["normalization"] = statistics(self.trainer.env)
         self.write(Path(path), {**state, "envs": self.trainer.stepper.state_dict()})
 
     def load(self, path: str | os.PathLike[str]) -> None:
@@ -43,10 +46,13 @@ class CheckpointIO:
             callbacks, envs = state["callbacks"], state["envs"]
             self.restore_trainer(state)
             self.trainer.stepper.load_state_dict(envs)
+            # After the envs, whose way back into their episodes passes through the wrappers.
+            restore_statistics(self.trainer.env, state.get("normalization", {}))
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             self.restore_trainer(before)
             raise CheckpointError(f"{path} does not fit this trainer: {error!r}.") from error
         self.trainer.loaded_states = callbacks
+        self.trainer.callback_networks.waiting = state.get("networks", {})
 
     def write(self, path: Path, state: State) -> None:
         """Write the file, atomically."""

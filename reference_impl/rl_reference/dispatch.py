@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .callbacks import Callback, Callbacks, Trigger
+from .callbacks import HOOKS, Callback, Callbacks, Trigger
+from .spelling import warn_of_misspelt_hooks
 
 if TYPE_CHECKING:
     from ._types import State, Tensors, Terms
     from .trainer import Trainer
 
-HOOKS = tuple(name for name in vars(Callback) if name.startswith("on_"))
 CHILD_HOOKS = frozenset(
     {"on_setup", "on_training_start", "on_training_end", "on_state_save", "on_state_load"}
 )
@@ -73,6 +73,7 @@ class Dispatcher:
 
     def adopt(self, callback: Callback) -> None:
         """Tie a callback to this run, and give each slot of a trigger a dispatcher of its own."""
+        warn_of_misspelt_hooks(type(callback))
         callback.attach(self, self.parent)
         if isinstance(callback, Trigger):
             callback.dispatchers = {

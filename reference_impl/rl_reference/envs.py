@@ -28,7 +28,7 @@ class Step(NamedTuple):
         dones: Whether it was terminated or truncated.
         current_observations: What the next actions will be chosen on, after any reset.
         active: False for an env that spent this step on its reset. Ignore its other entries.
-        infos: As the vector env gave them.
+        infos: As the vector env gave them: a dict of arrays, or under `DictInfoToList` a list of dicts.
     """
 
     observations: Array
@@ -40,7 +40,7 @@ class Step(NamedTuple):
     dones: Array
     current_observations: Array
     active: Array
-    infos: dict[str, Any]
+    infos: Any
 
     @property
     def final_observations(self) -> list[Array | None]:
@@ -135,9 +135,7 @@ class Stepper:
             infos,
         )
 
-    def finish_resets(
-        self, arrived: Array, dones: Array, infos: dict[str, Any], sent: Array
-    ) -> tuple[Array, Array]:
+    def finish_resets(self, arrived: Array, dones: Array, infos: Any, sent: Array) -> tuple[Array, Array]:
         """Return the observations that the step led to, and those to act on next."""
         self.resetting = np.zeros_like(dones)
         if not dones.any():
@@ -145,7 +143,9 @@ class Stepper:
         if self.mode is AutoresetMode.SAME_STEP:
             successors = arrived.copy()
             for env in np.flatnonzero(dones):
-                successors[env] = infos["final_obs"][env]
+                successors[env] = (
+                    infos[env]["final_obs"] if isinstance(infos, list) else infos["final_obs"][env]
+                )
             return successors, arrived
         if self.resets_by_mask:
             return arrived, np.array(self.env.reset(options={"reset_mask": dones.copy()})[0])

@@ -18,7 +18,7 @@ from ._arguments import whole_number
 from ._types import Array
 from .callbacks import Callbacks
 from .envs import within_bounds
-from .policies import Policy
+from .policies import Policy, evaluating
 from .triggers import Periodic
 
 # Attributes by which an env or a wrapper learns that it is being trained on.
@@ -79,6 +79,7 @@ class Recorder(Periodic):
         interval: Timesteps between evaluations.
         episodes: Episodes for each group. The default is 5, unless `frames` is given.
         frames: Steps for each group, in as many episodes as that takes.
+        step_limit: On an env without a `TimeLimit`, an episode that outlasts this many steps is an error.
         frame_skip: Frames that the env advances in one step. The `reward` metric is divided by it.
         exploration: "greedy" takes the best action; "sample" explores as in training.
         log_keys: What to report the mean of, over all steps: "reward", or keys of the env's info.
@@ -104,6 +105,7 @@ class Recorder(Periodic):
         *,
         episodes: int | None = None,
         frames: int | None = None,
+        step_limit: int = 100_000,
         frame_skip: int = 1,
         exploration: Literal["greedy", "sample"] = "greedy",
         log_keys: Sequence[str] = ("reward",),
@@ -126,6 +128,7 @@ class Recorder(Periodic):
         self.eval_env = env
         self.frames = None if frames is None else whole_number("frames", frames)
         self.episodes = whole_number("episodes", 5 if episodes is None else episodes)
+        self.step_limit = whole_number("step_limit", step_limit)
         self.frame_skip = whole_number("frame_skip", frame_skip)
         self.exploration = exploration
         self.output_names = _output_names(log_keys, out_keys or {})
@@ -170,10 +173,7 @@ class Recorder(Periodic):
     def evaluation_mode(self, policy: Policy) -> Iterator[None]:
         """Put the policy and the env in evaluation mode, and back as they were, also on an error."""
         env = self.eval_env
-        with ExitStack() as undo:
-            for module in policy.modules():
-                undo.callback(setattr, module, "training", module.training)
-            policy.eval()
+        with evaluating(policy), ExitStack() as undo:
             for flag in ENV_TRAINING_FLAGS:
                 if env.has_wrapper_attr(flag) and env.get_wrapper_attr(flag) is True:
                     undo.callback(env.set_wrapper_attr, flag, True)
@@ -200,7 +200,14 @@ class Recorder(Periodic):
         actions: list[Array] = []
         rewards, infos = [], []
         terminated = truncated = False
+        may_never_end = max_steps == math.inf and not _has_time_limit(env)
         while not (terminated or truncated) and len(actions) < max_steps:
+            if may_never_end and len(actions) == self.step_limit:
+                raise RuntimeError(
+                    f"An evaluation episode has not ended after {self.step_limit:,} steps, and its env has "
+                    "no time limit. Wrap the env in gymnasium.wrappers.TimeLimit, or give the Recorder "
+                    "frames= or a higher step_limit=."
+                )
             chosen = policy.act(observations[-1][None], generator)
             observation, reward, terminated, truncated, info = env.step(
                 within_bounds(chosen, env.action_space)[0]
@@ -281,6 +288,12 @@ class Recorder(Periodic):
         """Take back what was saved."""
         super().on_state_load(state)
         self.count, self.best_return = state["count"], state["best_return"]
+
+
+def _has_time_limit(env: gym.Env[Any, Any]) -> bool:
+    while isinstance(env, gym.Wrapper) and not isinstance(env, gym.wrappers.TimeLimit):
+        env = env.env
+    return isinstance(env, gym.wrappers.TimeLimit)
 
 
 def _info_values(key: str, episodes: list[Episode]) -> list[Any]:

@@ -108,6 +108,7 @@ class GradientLearner(Learner[PolicyT]):
         updates: Optimizer steps made since the last reset.
         before_update: Takes the minibatch and the algorithm's terms, and returns the terms to use.
             The trainer sends out the train_step hook from here.
+        after_update: Called after each optimizer step. The trainer steps the callbacks' networks from here.
     """
 
     defaults: ClassVar[Mapping[str, Any]] = {
@@ -122,6 +123,7 @@ class GradientLearner(Learner[PolicyT]):
     def __init__(self, policy: PolicyT | None = None, config: Mapping[str, Any] | None = None) -> None:
         self.updates = 0
         self.before_update: Callable[[Tensors, Terms], Terms] | None = None
+        self.after_update: Callable[[], None] | None = None
         super().__init__(policy, config)
 
     @classmethod
@@ -163,6 +165,8 @@ class GradientLearner(Learner[PolicyT]):
             terms = self.before_update(minibatch, terms)
         values = {name: as_float(term) for name, term in terms.items()}
         self.optimize(self.total_loss(terms))
+        if self.after_update is not None:
+            self.after_update()
         self.updates += 1
         return values
 
@@ -200,6 +204,22 @@ class GradientLearner(Learner[PolicyT]):
     def load_state_dict(self, state: State) -> None:
         """Take back what `state_dict` returned."""
         self.policy.load_state_dict(state["policy"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        self.optimizer.load_state_dict(_fitted(state["optimizer"], self.optimizer.state_dict()))
         self.generator.set_state(state["generator"])
         self.counter, self.updates = state["counter"], state["updates"]
+
+
+def _fitted(saved: State, present: State) -> State:
+    """Return the saved state of the parameter groups that both optimizers have, and our own of the rest.
+
+    A callback may add a group when its run starts, which is after a load. It gets its state back then.
+    """
+    groups = saved["param_groups"][:1]
+    for theirs, ours in zip(saved["param_groups"][1:], present["param_groups"][1:], strict=False):
+        if theirs["params"] != ours["params"]:
+            break
+        groups.append(theirs)
+    shared = {index for group in groups for index in group["params"]}
+    state = {index: entry for index, entry in present["state"].items() if index not in shared}
+    state |= {index: entry for index, entry in saved["state"].items() if index in shared}
+    return {**saved, "state": state, "param_groups": groups + present["param_groups"][len(groups) :]}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 import torch
@@ -29,6 +30,16 @@ class Policy(nn.Module, ABC):
     @abstractmethod
     def act(self, observations: Array, generator: torch.Generator | None = None) -> Array:
         """Choose actions: exploring with this generator's randomness, or greedily without one."""
+
+
+@contextmanager
+def evaluating(policy: nn.Module) -> Iterator[None]:
+    """Put the policy in evaluation mode, and each of its modules back as it was, also on an error."""
+    with ExitStack() as undo:
+        for module in policy.modules():
+            undo.callback(setattr, module, "training", module.training)
+        policy.eval()
+        yield
 
 
 class _Linear(nn.Linear):

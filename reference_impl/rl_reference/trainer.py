@@ -15,17 +15,19 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
 
 from ._arguments import assign_groups, whole_number
 from ._types import Array, Batch, State, Tensors, Terms
 from .callbacks import Callbacks
 from .checkpoints import CheckpointIO
 from .dispatch import Dispatcher
-from .envs import Step, Stepper, to_batch
+from .envs import Step, Stepper, to_batch, within_bounds
 from .learners import GradientLearner
 from .locals import Locals
 from .losses import check_terms, join_terms, mean_terms
-from .policies import Policy
+from .networks import CallbackNetworks
+from .policies import Policy, evaluating
 
 
 class Trainer(ABC):
@@ -88,8 +90,10 @@ class Trainer(ABC):
             group: self.learner_class(self.make_policy().to(device), {**settings, "seed": self.draw_seed()})
             for group in self.groups
         }
+        self.callback_networks = CallbackNetworks(self)
         for group, learner in self.learners.items():
             learner.before_update = partial(self.train_step, group)
+            learner.after_update = partial(self.callback_networks.after_update, group)
 
         self.num_timesteps = self.num_episodes = self.iteration = 0
         self.budget = self.start_timesteps = self.rollout_steps = 0
@@ -149,6 +153,7 @@ class Trainer(ABC):
             self.set_up_callbacks()
             try:
                 self.dispatcher.notify("on_training_start")
+                self.callback_networks.restore()
                 while self.has_budget() and self.run_iteration():
                     pass
                 self.run_deferred()
@@ -187,9 +192,12 @@ class Trainer(ABC):
 
     def set_up_callbacks(self) -> None:
         """Send out the setup hook, and then any state that `load` has left for the callbacks."""
+        self.callback_networks.start_run()
         self.dispatcher.notify("on_setup")
         if self.loaded_states is not None:
+            self.callback_networks.drop_unclaimed()
             self.dispatcher.load_states(self.loaded_states)
+            self.callback_networks.restore()
             self.loaded_states = None
 
     def has_budget(self) -> bool:
@@ -280,6 +288,7 @@ class Trainer(ABC):
         """Add the callbacks' terms to the algorithm's. The learner calls this before each update."""
         added = self.dispatcher.train_step(group, minibatch)
         check_terms(added)
+        self.callback_networks.before_update(added)
         return self.join_terms(own, added)
 
     def join_terms(self, own: Terms, added: Terms) -> Terms:
@@ -310,6 +319,29 @@ class Trainer(ABC):
     def draw_seed(self) -> int:
         """Draw a seed for an env or a learner from the trainer's generator."""
         return int(torch.randint(2**30, (), generator=self.generator))
+
+    def predict(
+        self, observation: ArrayLike, group: str | None = None, *, generator: torch.Generator | None = None
+    ) -> Any:
+        """Return the action to send to an env. It changes nothing, so a callback may call it too.
+
+        Args:
+            observation: One observation as the training env gives it, or a batch, for a batch of actions.
+            group: Whose policy to ask. A trainer with one group needs none.
+            generator: If given, the policy explores with its randomness. Otherwise it takes its best action.
+        """
+        if group is None and len(self.groups) == 1:
+            [group] = self.groups
+        if group is None or group not in self.groups:
+            raise ValueError(f"group must be one of {list(self.groups)}, not {group!r}.")
+        given, shape = np.asarray(observation), self.env.single_observation_space.shape
+        if shape not in (given.shape, given.shape[1:]):
+            raise ValueError(f"Expected an observation of the shape {shape}, or a batch, not {given.shape}.")
+        is_single = given.shape == shape
+        with evaluating(policy := self.policies[group]):
+            actions = policy.act(given[None] if is_single else given, generator)
+        actions = within_bounds(actions, self.env.single_action_space)
+        return actions[0] if is_single else actions
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint, atomically, with the state of the present or latest run's callbacks."""

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from rl_reference import DQN, PPO, Checkpointer, CheckpointError, EveryNTimesteps, Recorder, Resumable
+from rl_reference.archive import read_archive, write_archive
 from tests.reference.parts import Counting, Log, hooks, tiny, vector, weights
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "checkpoint-1.zip"
@@ -40,6 +41,41 @@ def test_a_resumed_run_equals_an_uninterrupted_one(kind, settings, mode, tmp_pat
         resumed.learn(80 - resumed.num_timesteps, [again, Checkpointer(tmp_path / "again", 15)])
         assert weights(resumed) == weights(bare)
         assert (again.count, again.n_calls, again.best_return) == (3, 40, recorder.best_return)
+
+
+def normalized(where):
+    def make():
+        env = gym.make("CartPole-v1", max_episode_steps=11)
+        if where != "vector":
+            env = gym.wrappers.NormalizeReward(gym.wrappers.NormalizeObservation(env))
+        return Resumable(env)
+
+    env = gym.vector.SyncVectorEnv([make] * 2)
+    if where == "vector":
+        return gym.wrappers.vector.NormalizeReward(gym.wrappers.vector.NormalizeObservation(env))
+    return gym.wrappers.vector.RecordEpisodeStatistics(env) if where == "beneath a wrapper" else env
+
+
+@pytest.mark.parametrize("where", ["vector", "each env", "beneath a wrapper"])
+def test_normalisation_goes_on_after_a_load(where, tmp_path):
+    first, second = tiny(env=normalized(where)), tiny(env=normalized(where), seed=1)
+    first.learn(8)
+    first.save(tmp_path / "c")
+    second.load(tmp_path / "c")
+    for trainer in (first, second):
+        trainer.learn(24)
+    assert weights(second) == weights(first)
+    with pytest.warns(UserWarning, match=r"obs_rms.*no such wrapper"):
+        tiny(env=gym.make_vec("CartPole-v1", 2, "sync")).load(tmp_path / "c")
+
+
+def test_an_evaluation_env_keeps_sharing_the_statistics(tmp_path):
+    first, second = tiny(env=normalized("vector")), tiny(env=normalized("vector"))
+    shared = second.env.env.obs_rms
+    first.learn(8)
+    first.save(tmp_path / "c")
+    second.load(tmp_path / "c")
+    assert shared.var.tolist() == first.env.env.obs_rms.var.tolist() != [1] * 4
 
 
 def test_a_vector_env_may_offer_its_state_as_a_whole(tmp_path):
@@ -103,6 +139,44 @@ def test_bad_files_get_a_clear_error(tmp_path):
         archive.writestr("checkpoint.json", json.dumps({"kind": "rl_reference checkpoint", "format": 2}))
     with pytest.raises(CheckpointError, match=r"format 2.*Upgrade"):
         tiny().load(path)
+
+
+def flipped_at(whole, position, bit):
+    damaged = bytearray(whole)
+    damaged[position] ^= 1 << bit
+    return damaged
+
+
+def test_any_damage_is_refused(tmp_path):
+    write_archive(path := tmp_path / "c", {"weights": torch.arange(6.0)})
+    whole = path.read_bytes()
+    flips = (flipped_at(whole, position, position % 8) for position in range(len(whole)))
+    for content in (*flips, *(whole[:size] for size in range(0, len(whole), 7)), whole[:-64], whole + b"\n"):
+        path.write_bytes(content)
+        with pytest.raises(CheckpointError):
+            read_archive(path)
+
+
+def test_a_file_without_our_checksum_is_refused_or_right(tmp_path):
+    """As release 0.1.0 wrote it. The array is longer than zipfile reads ahead."""
+    path, array = tmp_path / "c", np.arange(1300, dtype=np.float32)
+    with zipfile.ZipFile(path, "w") as archive:
+        state = {"dict": [["weights", {"array": 0}]]}
+        manifest = {"kind": "rl_reference checkpoint", "format": 1, "state": state}
+        archive.writestr("checkpoint.json", json.dumps(manifest))
+        with archive.open("0.npy", "w") as member:
+            np.save(member, array)
+    whole = path.read_bytes()
+    header, data = whole.index(b"\x93NUMPY"), whole.index(array.tobytes())
+    for position in (*range(data + 1), *range(data + array.nbytes, len(whole))):
+        for bit in range(8):
+            path.write_bytes(flipped_at(whole, position, bit))
+            try:
+                loaded = read_archive(path)["weights"]
+            except CheckpointError:
+                continue
+            assert not header <= position <= data
+            assert (loaded.dtype, loaded.tobytes()) == (array.dtype, array.tobytes())
 
 
 @pytest.mark.parametrize(

@@ -212,3 +212,9 @@ def test_without_torch_the_import_names_the_extra(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "torch" or None)
     with pytest.raises(ImportError, match=r"needs torch\. .*\[reference\]"):
         runpy.run_path(rl_reference.__file__)
+
+
+def test_an_old_gymnasium_is_named(monkeypatch):
+    monkeypatch.delattr(gym.vector, "AutoresetMode")
+    with pytest.raises(ImportError, match=r"Gymnasium 1\.1 or later"):
+        runpy.run_path(rl_reference.__file__)
