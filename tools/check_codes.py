@@ -28,7 +28,12 @@ def _codes(function: Function, given: Literals, callers: tuple[Function, ...]) -
         yield from given.get("code", [])
     elif function not in callers:
         for call in _calls(function):
-            for callee in _callees(call, function):
+            callees = _callees(call, function)
+            if not callees:  # such as `check._replace(code=...)`
+                for keyword in call.keywords:
+                    if keyword.arg == "code":
+                        yield from _literals(keyword.value, given)
+            for callee in callees:
                 yield from _codes(callee, _arguments(call, callee, given), (*callers, function))
 
 
