@@ -58,7 +58,11 @@ class Run:
     """What a run of pytest gave."""
 
     result: pytest.RunResult
-    results: list[dict]
+    report: dict
+
+    @property
+    def results(self):
+        return self.report.get("results", [])
 
     @property
     def code(self):
@@ -96,13 +100,14 @@ class Project:
         """Write a target with these adapters, each given as source text."""
         self.write(name, f"{HEAD}{textwrap.dedent(code)}\nadapters = [{', '.join(adapters)}]\n")
 
-    def judge(self, *arguments, worker=False, target="mypkg.py"):
+    def judge(self, *arguments, worker=False, target="mypkg.py", **more):
         """A quick run. Without `worker` the target runs in this process, which is much cheaper."""
         mode = [] if worker else ["--rl-in-process"]
-        return self.pytest(f"--rl-conformance={target}", "--rl-depth=quick", *mode, *arguments)
+        return self.pytest(f"--rl-conformance={target}", "--rl-depth=quick", *mode, *arguments, **more)
 
-    def pytest(self, *arguments, report=True):
+    def pytest(self, *arguments, report=True, interrupted=False):
         self._report.unlink(missing_ok=True)
-        result = self.pytester.runpytest_inprocess(*arguments, *[f"--rl-report={self._report}"] * report)
+        arguments += (f"--rl-report={self._report}",) if report else ()
+        result = self.pytester.runpytest_inprocess(*arguments, no_reraise_ctrlc=interrupted)
         written = json.loads(self._report.read_text("utf-8")) if self._report.exists() else {}
-        return Run(result, written.get("results", []))
+        return Run(result, written)

@@ -140,4 +140,5 @@ def test_a_contract_that_comes_too_late_is_refused(project, file):
 def test_a_contract_that_does_not_work_is_an_error(project, body, words):
     project.write("conftest.py", own(body, argument="case: 'LoopCase'"))
     run = project.judge(target="tiny.py")
-    assert (run.code, words in run.text) == (1, True)
+    assert (run.code, run.having("error", "failed"), run.report["complete"]) == (1, {"mylab.x"}, True)
+    assert words in run.of("mylab.x")["message"]

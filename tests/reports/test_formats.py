@@ -59,7 +59,7 @@ class TestATargetsTextStaysText:
 
     def test_in_the_badge(self, hostile, project):
         texts = [part.text for part in ElementTree.parse(project.path / "out.svg").iter() if part.text]
-        assert f"{hostile.counts['failed']} failing" in texts
+        assert any(text.startswith(f"{hostile.counts['failed']} failing, ") for text in texts)
 
     @pytest.mark.parametrize("width", [1280, 390])
     def test_in_a_browser(self, hostile, project, browser, width):
@@ -94,10 +94,10 @@ def test_the_matrix_leads_to_a_picture_with_the_offending_event_marked(project, 
 
 @pytest.mark.parametrize(
     ("selection", "words", "colour"),
-    [("abort.stops", "1 passed", "#1a7f37"), ("loss.union", "nothing checked", "#6b7280")],
+    [("", "{passed} passed", "#1a7f37"), ("abort.stops", f"1 of {len(CONTRACTS)} judged", "#6b7280")],
 )
 def test_the_badge_and_the_markdown_give_the_verdict(project, selection, words, colour):
-    project.judge(*FORMATS, "-k", selection, target="tiny.py")
+    words = words.format_map(project.judge(*FORMATS, "-k", selection, target="tiny.py").counts)
     badge = (project.path / "out.svg").read_text("utf-8")
     assert f">{words}</text>" in badge
     assert colour in badge

@@ -14,6 +14,7 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
+from rl_conformance.protocol.process import Watchdog
 from rl_conformance.protocol.remote import Remote
 from rl_conformance.results.line_coverage import FileCoverage, read_coverage
 from rl_conformance.results.node_ids import label
@@ -83,6 +84,8 @@ class Target:
     def __init__(self, name: str, launch: Launch) -> None:
         self.name = name
         self._scratch = TemporaryDirectory(prefix="rl-conformance-", ignore_cleanup_errors=True)
+        # It waits a moment, so that the target is gone and writes no more.
+        self._watchdog = Watchdog('sleep 1; rm -rf -- "$1"', self._scratch.name)
         self.backend: Backend | None = None
         try:
             self.backend = _backend(name, launch, self._scratch.name)
@@ -101,6 +104,8 @@ class Target:
             version=hello.version,
             found=hello.found,
             variants=hello.variants,
+            paths=hello.paths,
+            left_out=hello.left_out,
         )
 
     def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> EventLog:
@@ -144,6 +149,7 @@ class Target:
                 self.backend.close()
         finally:
             self._scratch.cleanup()
+            self._watchdog.dismiss()
 
 
 def _backend(name: str, launch: Launch, scratch: str) -> Backend:

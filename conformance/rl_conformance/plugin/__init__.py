@@ -4,10 +4,18 @@ PYTEST_DONT_REWRITE: it has no asserts, and pytest would warn if something had i
 """
 
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
-from rl_conformance.plugin.options import LOADING_CONFTESTS, add_options, add_settings, is_requested, setting
+from rl_conformance.plugin.options import (
+    LOADING_CONFTESTS,
+    add_options,
+    add_settings,
+    idle_settings,
+    is_requested,
+    setting,
+)
 
 pytest_plugins = ["rl_conformance.plugin.fixtures"]
 
@@ -39,3 +47,13 @@ def pytest_configure(config: pytest.Config) -> None:
         from rl_conformance.plugin.suite import install
 
         install(config)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """Say so if the configuration looks like a gate and is none. A filter would hide a Python warning."""
+    if not setting(config, "rl_conformance") and (idle := idle_settings(config)):
+        terminalreporter.line(
+            f"warning: the rl-conformance suite did not run. There is no target for {', '.join(idle)}: "
+            "name one with --rl-conformance=TARGET, or with the key rl_conformance.",
+            yellow=True,
+        )

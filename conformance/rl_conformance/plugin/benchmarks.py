@@ -92,16 +92,6 @@ class Benchmarks:
         """Run them last, so that nothing they leave in a target's process can reach a verdict."""
         items.sort(key=lambda item: isinstance(item, BenchmarkItem))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """A skip would otherwise point into our source."""
-        report = yield
-        if isinstance(item, BenchmarkItem) and isinstance(report.longrepr, tuple):
-            report.longrepr = (ROOT, 0, report.longrepr[2])
-        return report
-
     def take(self, item: "BenchmarkItem", sample: Sample) -> None:
         """Keep an item's figures, and fail it if they are over the limit."""
         if self._benchmark_session.disabled:

@@ -18,8 +18,9 @@ from rl_conformance.plugin.progress import Progress
 from rl_conformance.plugin.request import Request
 from rl_conformance.plugin.updating import Revision
 from rl_conformance.profile import Profile
+from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT, label, node_id, subject
-from rl_conformance.results.verdicts import Result, TargetInfo
+from rl_conformance.results.verdicts import Note, Result
 
 MARKER = "rl_conformance"
 
@@ -33,9 +34,9 @@ def is_selected(node: str, wanted: Sequence[str]) -> bool:
 class SuiteCollector(pytest.Collector):
     """All targets. It starts them, and `close` ends them."""
 
-    def __init__(self, *, request: Request, **arguments: Any) -> None:
+    def __init__(self, *, request: Request, ledger: Ledger, **arguments: Any) -> None:
         super().__init__(name=ROOT, nodeid=ROOT, **arguments)
-        self.request = request
+        self.request, self.ledger = request, ledger
         self.targets: list[Target] = []
         self.add_marker(MARKER)
 
@@ -67,14 +68,13 @@ class TargetCollector(pytest.Collector):
             result = Result(
                 target=self._name, variant="", contract="", level="MUST", status="error", message=str(error)
             )
-            yield StandingError.from_parent(self, name="start", result=result, info=None)
+            yield StandingError.from_parent(self, name="start", result=result)
             return
         self._suite.targets.append(target)
+        self._suite.ledger.describe(target.info)
         for loss in () if request.update else request.known_file.losses(target.info):
             if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
-                yield StandingError.from_parent(
-                    self, name="capabilities", nodeid=node, result=loss, info=target.info
-                )
+                yield StandingError.from_parent(self, name="capabilities", nodeid=node, result=loss)
         for profile in target.hello.variants:
             if is_selected(node_id(self._name, profile.name), request.node_ids):
                 yield VariantCollector.from_parent(
@@ -106,8 +106,8 @@ class VerdictItem(pytest.Item):
     """An item whose outcome is a result."""
 
     result: Result | None = None
-    info: TargetInfo | None = None
     revision: Revision | None = None
+    notes: tuple[Note, ...] = ()
 
     def deliver(self, result: Result, *, strict: bool) -> None:
         """Turn a result into pytest's outcome."""
@@ -121,6 +121,12 @@ class VerdictItem(pytest.Item):
                 pytest.fail(result.message, pytrace=False)
             pytest.xfail(f"{result.status}: {one_line(result.reason or CONTRACTS[result.contract].rule)}")
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        """A verdict has no use for a traceback, and pytest would parse the source of each frame for one."""
+        if isinstance(excinfo.value, pytest.fail.Exception):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
     def reportinfo(self) -> tuple[Path, int, str]:
         # Were this the end of the node id, -v would print that with `::` for each dot.
         return self.config.rootpath / ROOT, 0, " ".join(self.nodeid.split("::")[1:])
@@ -131,7 +137,7 @@ class ContractItem(VerdictItem):
 
     def __init__(self, *, contract: Contract, variant: VariantCollector, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.contract, self.variant, self.info = contract, variant, variant.info
+        self.contract, self.variant = contract, variant
         self.add_marker(f"rl_{contract.family}")
         self.add_marker(f"rl_{contract.level.lower()}")
 
@@ -139,8 +145,14 @@ class ContractItem(VerdictItem):
         variant, request = self.variant, self.variant.request
         settled = settle(variant.judge, self.contract, request, variant.info, variant.profile.name)
         self.revision = settled.revision
+        self.notes = tuple(
+            Note(target=variant.info.target, variant=variant.profile.name, text=text)
+            for text in settled.notes
+        )
         if (result := settled.result) is None:
             pytest.skip(settled.not_judged)
+        if result.status == "unsupported" and not self.contract.lacking(variant.profile):
+            result = replace(result, reason=result.message.removeprefix("not judged: "))
         if result.contract not in BUNDLED:
             result = replace(result, rule=self.contract.rule, look_at=self.contract.look_at)
         self.deliver(result, strict=request.strict)
@@ -149,9 +161,9 @@ class ContractItem(VerdictItem):
 class StandingError(VerdictItem):
     """A target that could not be started, or a variant that has lost something. No deselection hides it."""
 
-    def __init__(self, *, result: Result, info: TargetInfo | None, **arguments: Any) -> None:
+    def __init__(self, *, result: Result, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._error, self.info = result, info
+        self._error = result
 
     def runtest(self) -> None:
         self.deliver(self._error, strict=False)

@@ -1,5 +1,6 @@
 """The command-line options, and their keys in pytest's configuration."""
 
+import contextlib
 from typing import Any
 
 import pytest
@@ -24,6 +25,7 @@ _NEED_A_TARGET = (
     "--rl-report",
     "--rl-cov",
     "--rl-bench",
+    "--rl-bench-max",
 )
 
 
@@ -102,6 +104,20 @@ def is_given(config: pytest.Config, name: str) -> bool:
     """Whether an option is on the command line or in `addopts`."""
     value = option(config, name)
     return value is not False and value not in (None, [])
+
+
+def idle_settings(config: pytest.Config) -> list[str]:
+    """The options of `addopts` and the keys that are set, and that do nothing without a target."""
+    idle = []
+    for flag in _NEED_A_TARGET[1:]:
+        name = flag.removeprefix("--").replace("-", "_")
+        if is_given(config, name):
+            idle.append(flag)
+        elif name in _SETTINGS:
+            with contextlib.suppress(pytest.UsageError):  # A run without a target does not fail for that.
+                if setting(config, name):
+                    idle.append(name)
+    return idle
 
 
 def is_requested(config: pytest.Config) -> bool:

@@ -1,132 +1,164 @@
-"""Gathering the results of a session, and ending it with a summary, reports and an exit code."""
+"""Filling the ledger during a session, and ending it with a summary, reports and an exit code."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from rl_conformance import reports
-from rl_conformance.contracts import POSITIONS
 from rl_conformance.core.errors import InputError
-from rl_conformance.core.serialization import from_plain, to_plain
+from rl_conformance.core.escaping import harmless_lines
+from rl_conformance.core.serialization import Record, from_plain, to_plain
 from rl_conformance.plugin.items import VerdictItem
+from rl_conformance.plugin.known import warnings
 from rl_conformance.plugin.request import Request
+from rl_conformance.plugin.start import reports_results
 from rl_conformance.plugin.updating import Revision, write_revisions
 from rl_conformance.reports.report import Report
+from rl_conformance.reports.sections import extent
 from rl_conformance.reports.summary import summary
 from rl_conformance.results.benchmarks import Overhead
+from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT
-from rl_conformance.results.verdicts import Result, TargetInfo
+from rl_conformance.results.verdicts import Note, Result, TargetInfo
+
+_KEY = "rl_conformance"
+
+
+class _Carried(Record, frozen=True, kw_only=True):
+    """What rides on one of pytest's reports as plain data, so that it also reaches an xdist controller."""
+
+    targets: tuple[TargetInfo, ...] = ()
+    result: Result | None = None
+    revision: Revision | None = None
+    notes: tuple[Note, ...] = ()
 
 
 class Outcome:
-    """Results ride on pytest's reports as plain data, so that they also reach an xdist controller."""
+    """The hooks that write the ledger and read it."""
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, ledger: Ledger) -> None:
+        self._request, self._ledger = request, ledger
         self.overheads: dict[str, Overhead] = {}  # by the variant's node id
-        self._described: set[str] = set()
-        self._targets: dict[str, TargetInfo] = {}
-        self._results: list[Result] = []
-        self._revisions: list[Revision] = []
+        self._described = False
+        self._revisions: dict[str, Revision] = {}
         self._ran = False
-        self._notes: list[str] = []
+        self._report: Report | None = None
+        self._last_words: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        """Collection has come to its end, so what it lacks was not selected."""
+        if not session.config.pluginmanager.has_plugin("dsession"):
+            self._ledger.selected = {item.nodeid for item in session.items}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        """An xdist controller collects nothing itself."""
+        self._ledger.selected = set(ids)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """Attach the item's result, and its target's description the first time."""
+        """Attach what the item has found. The targets go first, in case this process dies."""
         report = yield
-        if isinstance(item, VerdictItem) and call.when == "call":
-            carried: dict[str, Any] = {"result": item.result and to_plain(item.result)}
-            if item.revision:
-                carried["revision"] = to_plain(item.revision)
-            if item.info and item.info.target not in self._described:
-                self._described.add(item.info.target)
-                carried["target"] = to_plain(item.info)
-            vars(report)["rl_conformance"] = carried
-            if isinstance(report.longrepr, tuple):  # a skip would otherwise point into our source
-                report.longrepr = (ROOT, 0, report.longrepr[2])
+        if isinstance(item, VerdictItem):
+            if call.when == "call":
+                carried = _Carried(result=item.result, revision=item.revision, notes=item.notes)
+                vars(report)[_KEY] = to_plain(carried)
+            elif not self._described:
+                self._described = True
+                vars(report)[_KEY] = to_plain(_Carried(targets=self._ledger.targets))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Take what the report carries."""
-        if (carried := getattr(report, "rl_conformance", None)) is not None:
-            self._ran = True
-            if "target" in carried:
-                info = from_plain(carried["target"], TargetInfo)
-                self._targets[info.target] = info
-            if "revision" in carried:
-                self._revisions.append(from_plain(carried["revision"], Revision))
-            if carried["result"]:
-                self._results.append(from_plain(carried["result"], Result))
+        """Take what the report carries, or else why it has no verdict."""
+        if not report.nodeid.startswith(f"{ROOT}::"):
+            return
+        if plain := getattr(report, _KEY, None):
+            self._ran |= report.when == "call"
+            self._take(report.nodeid, from_plain(plain, _Carried))
+        if isinstance(report.longrepr, tuple):
+            self._ledger.miss(report.nodeid, report.longrepr[2].removeprefix("Skipped: "))
+        elif report.failed:
+            self._ledger.miss(report.nodeid, "its item crashed; pytest's output says how")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        """An xdist worker that ran none of our items has yet to describe the targets."""
+        self._take("", from_plain(getattr(node, "workeroutput", {}).get(_KEY, {}), _Carried))
+
+    def _take(self, node: str, carried: _Carried) -> None:
+        for info in carried.targets:
+            self._ledger.describe(info)
+        for note in carried.notes:
+            self._ledger.note(note)
+        if carried.result:
+            self._ledger.enter(carried.result)
+        if carried.revision:
+            self._revisions[node] = carried.revision
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """Write the reports, and let no run pass that checked nothing."""
-        option = session.config.option
-        if (
-            hasattr(session.config, "workerinput")
-            or option.collectonly
-            or getattr(option, "setuponly", False)
-        ):
+        getattr(session.config, "workeroutput", {})[_KEY] = to_plain(_Carried(targets=self._ledger.targets))
+        if not reports_results(session.config):
             return
-        checked = self.overheads or any(result.status != "unsupported" for result in self._results)
+        report = self._report = self._closed_ledger()
+        checked = self.overheads or any(result.status != "unsupported" for result in report.results)
         if not checked and (self._ran or self._request.typed) and session.exitstatus == pytest.ExitCode.OK:
-            self._notes.append("No contract was checked, so this run shows nothing. Run with -rs to see why.")
+            self._last_words.append("No contract was checked, so this run shows nothing. -rs shows why.")
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        for path in self._request.reports if self._ran or self.overheads else ():
+        for path in self._request.reports:
             with self._failing_the_run(session):
-                reports.write(self._report(), path)
-        if self._ran and (known := self._request.known_file.path):
+                reports.write(report, path)
+        if self._request.update and self._ran and (known := self._request.known_file.path):
+            if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+                self._last_words.append(
+                    f"{known} is unchanged, because the run was cut short or checked nothing."
+                )
+                return
             with self._failing_the_run(session):
-                self._notes += self._settle_known(known, session)
+                revisions = self._revisions.values()
+                self._last_words += write_revisions(known, revisions, report.targets, report.results)
 
     @contextmanager
     def _failing_the_run(self, session: pytest.Session) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self._notes.append(str(error))
+            self._last_words.append(str(error))
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
-    def _settle_known(self, path: Path, session: pytest.Session) -> list[str]:
-        """Update the file if that was asked for; else point out a target that is spelled otherwise there."""
-        if not self._request.update:
-            return self._request.known_file.warnings(self._targets)
-        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            return [f"{path} is unchanged, because the run was cut short or checked nothing."]
-        report = self._report()
-        return write_revisions(path, self._revisions, report.targets, report.results)
-
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        """Print the tables and the findings."""
-        if self._results or self._notes:
-            terminalreporter.section(ROOT)
-            width = terminalreporter._tw.fullwidth
-            for line in (
-                *summary(self._report(), width, in_full=terminalreporter.verbosity > 0),
-                *self._notes,
-            ):
-                terminalreporter.line(line)
+        """Print the tables, the causes and what is missing."""
+        if (report := self._report) is None:
+            return
+        terminalreporter.section(ROOT)
+        for line in summary(report, terminalreporter._tw.fullwidth, in_full=terminalreporter.verbosity > 0):
+            terminalreporter.line(line)
+        for words in self._last_words:
+            terminalreporter.line(harmless_lines(words))
+        if not report.complete:
+            terminalreporter.line(f"This run is incomplete: {extent(report)}.", yellow=True)
 
-    def _report(self) -> Report:
-        request = self._request
-        targets = tuple(self._targets[name] for name in request.targets if name in self._targets)
-        variants = {(t.target, profile.name): n for t in targets for n, profile in enumerate(t.variants)}
-
-        def position(result: Result) -> tuple[int, ...]:
-            variant = variants.get((result.target, result.variant), 0)
-            return request.targets.index(result.target), variant, POSITIONS.get(result.contract, 0)
-
+    def _closed_ledger(self) -> Report:
+        request, ledger = self._request, self._ledger
+        for info in ledger.targets:
+            for text in warnings(request, info):
+                ledger.note(Note(target=info.target, level="warning", text=text))
+        replay, unjudged = request.settings.replay is not None, ledger.unjudged
         return Report(
+            complete=not unjudged and not replay,
             depth=request.settings.depth,
             seed=request.settings.seed,
             strict=request.strict,
-            targets=targets,
-            results=tuple(sorted(self._results, key=position)),
+            replay=replay,
+            targets=ledger.targets,
+            results=ledger.results,
+            unjudged=unjudged,
+            notes=ledger.notes,
             benchmarks=tuple(self.overheads.values()),
         )

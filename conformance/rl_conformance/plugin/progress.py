@@ -36,4 +36,4 @@ class Progress:
                 print(f"\n{line}", file=sys.stderr, flush=True)  # xdist shows no worker's stdout
             else:
                 writer = self._config.get_terminal_writer()
-                writer.write("\n" * bool(writer.width_of_current_line) + f"{line}\n", flush=True)
+                writer.write(f"\n{line}\n" if writer.width_of_current_line else f"{line}\n", flush=True)

@@ -52,10 +52,9 @@ class Request:
 def read_request(config: pytest.Config) -> Request:
     """Raises `InputError` before anything runs, so that no work is lost to a typing error."""
     option = config.option
-    targets = tuple(dict.fromkeys(map(plain_target, setting(config, "rl_conformance"))))
+    targets, paths = target_names(config), report_paths(config)
     if "" in targets:
         raise InputError("--rl-conformance has no target.", "name one, as in --rl-conformance=reference.")
-    paths = tuple(_path(config, "rl_report", name) for name in setting(config, "rl_report") or ())
     for path in paths:
         reports.check_destination(path)
     depth = (setting(config, "rl_depth") or Settings.depth).strip().lower()
@@ -77,6 +76,16 @@ def read_request(config: pytest.Config) -> Request:
         node_ids=tuple(filter(None, map(own_node_id, config.args))),
         typed=any(str(word).startswith("--rl-conformance") for word in config.invocation_params.args),
     )
+
+
+def target_names(config: pytest.Config) -> tuple[str, ...]:
+    """The targets, each once."""
+    return tuple(dict.fromkeys(map(plain_target, setting(config, "rl_conformance"))))
+
+
+def report_paths(config: pytest.Config) -> tuple[Path, ...]:
+    """The reports to write."""
+    return tuple(_path(config, "rl_report", name) for name in setting(config, "rl_report") or ())
 
 
 def own_node_id(argument: str) -> str | None:

@@ -1,11 +1,33 @@
-"""What happens before a session: the project's own contracts are loaded."""
+"""What happens before a session: own contracts are loaded, old reports go, and SIGTERM is taken over."""
 
 import contextlib
+import os
+import signal
+import threading
 from collections.abc import Iterator
+from types import FrameType
 
 import pytest
 
-from rl_conformance.contracts import loading
+from rl_conformance import reports
+from rl_conformance.contracts import CONTRACTS, loading
+from rl_conformance.core.errors import InputError
+from rl_conformance.plugin.options import option
+from rl_conformance.plugin.request import report_paths, target_names
+from rl_conformance.reports.report import Report
+from rl_conformance.results.ledger import Ledger
+
+_ONLY_LISTING = (
+    "cacheshow",
+    "collectonly",
+    "help",
+    "markers",
+    "setuponly",
+    "setupplan",
+    "show_fixtures_per_test",
+    "showfixtures",
+    "version",
+)
 
 
 @contextlib.contextmanager
@@ -14,11 +36,54 @@ def loading_conftests(config: pytest.Config) -> Iterator[None]:
     run = contextlib.ExitStack()
     config.add_cleanup(run.close)
     run.enter_context(loading.one_run())
-    yield
     options = config.known_args_namespace
-    if paths := loading.conftests(config.rootpath):
-        given, options.file_or_dir = options.file_or_dir, list(map(str, paths))
-        try:
+    given = options.file_or_dir
+    try:
+        yield
+        if paths := loading.conftests(config.rootpath):
+            options.file_or_dir = list(map(str, paths))
             config.pytest_load_initial_conftests(config)
-        finally:
-            options.file_or_dir = given
+    except BaseException:
+        withdraw_reports(config)
+        raise
+    finally:
+        options.file_or_dir = given
+
+
+def reports_results(config: pytest.Config) -> bool:
+    """Whether this process writes the reports of a run that is meant to judge."""
+    return not hasattr(config, "workerinput") and not any(option(config, name) for name in _ONLY_LISTING)
+
+
+def withdraw_reports(config: pytest.Config) -> None:
+    """Replace the last run's reports with empty ones, which are what stays if this run is killed."""
+    if not reports_results(config):
+        return
+    for path in filter(os.path.isfile, report_paths(config)):
+        with contextlib.suppress(InputError):  # The run itself says why it cannot write there.
+            reports.check_destination(path)
+            reports.write(Report(results=(), unjudged=Ledger(target_names(config), CONTRACTS).unjudged), path)
+
+
+def interrupt_on_termination(config: pytest.Config) -> None:
+    """Have SIGTERM end the session as Ctrl-C does, unless something else handles it."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        return
+    pid, interrupted = os.getpid(), False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal interrupted
+        if os.getpid() != pid:  # A process that a test has forked ends as it always did.
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        elif not interrupted:  # `timeout` sends it twice, and the second must not stop the cleaning up.
+            interrupted = True
+            raise KeyboardInterrupt("SIGTERM")
+
+    def restore() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    signal.signal(signal.SIGTERM, interrupt)
+    config.add_cleanup(restore)

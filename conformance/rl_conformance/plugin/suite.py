@@ -12,13 +12,19 @@ from rl_conformance.plugin.debugging import Debugging
 from rl_conformance.plugin.items import MARKER, StandingError, SuiteCollector, is_selected
 from rl_conformance.plugin.line_coverage import LineCoverage
 from rl_conformance.plugin.outcome import Outcome
+from rl_conformance.plugin.printing import Printing
 from rl_conformance.plugin.request import Request, own_node_id, read_request
-from rl_conformance.reports.summary import heading
+from rl_conformance.plugin.start import interrupt_on_termination, withdraw_reports
+from rl_conformance.reports.causes import names
+from rl_conformance.reports.sections import heading, judged_code, listed
+from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT
 
 
 def install(config: pytest.Config) -> None:
     """Check the options, and register the suite's hooks."""
+    interrupt_on_termination(config)
+    withdraw_reports(config)
     try:
         loading.load_entry_points()
         registry.close(CONTRACTS)
@@ -29,8 +35,10 @@ def install(config: pytest.Config) -> None:
     markers |= {f"rl_{each.family}": f"the {each.family} contracts" for each in CONTRACTS.values()}
     for name, meaning in markers.items():
         config.addinivalue_line("markers", f"{name}: {meaning} of rl-conformance")
-    config.pluginmanager.register(Collection(request), "rl-conformance-collection")
-    config.pluginmanager.register(outcome := Outcome(request), "rl-conformance-outcome")
+    ledger = Ledger(request.targets, CONTRACTS)
+    config.pluginmanager.register(Collection(request, ledger), "rl-conformance-collection")
+    config.pluginmanager.register(outcome := Outcome(request, ledger), "rl-conformance-outcome")
+    config.pluginmanager.register(Printing(ledger), "rl-conformance-printing")
     if config.option.rl_bench or config.option.rl_bench_max is not None:
         benchmarks.install(config, request, outcome.overheads)
     if request.launch.cover:
@@ -42,8 +50,8 @@ def install(config: pytest.Config) -> None:
 class Collection:
     """The hooks that decide which items there are."""
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, ledger: Ledger) -> None:
+        self._request, self._ledger = request, ledger
         self._suite: SuiteCollector | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -61,7 +69,7 @@ class Collection:
         """Hang our collector on the session, where no conftest's fixtures reach it."""
         report = yield
         if isinstance(collector, pytest.Session) and report.passed and self._suite is None:
-            self._suite = SuiteCollector.from_parent(collector, request=self._request)
+            self._suite = SuiteCollector.from_parent(collector, request=self._request, ledger=self._ledger)
             report.result.append(self._suite)
         return report
 
@@ -81,8 +89,19 @@ class Collection:
         items[:0] = failures
 
     def pytest_report_collectionfinish(self) -> list[str]:
-        """Say how each target was found."""
-        return [f"{ROOT}: {heading(target.info)}" for target in self._suite.targets] if self._suite else []
+        """Say how each target was found, and which code that is."""
+        lines = []
+        for info in self._ledger.targets:
+            lines.append(f"{ROOT}: {heading(info)}")
+            lines += (f"    {line}" for line in judged_code(info))
+            if info.left_out:
+                lines.append(f"    left out: {listed(names(part.name for part in info.left_out))}")
+        return lines
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
+        """Keep pytest-timeout off our items: one of them plays all scenarios, each under --rl-timeout."""
+        return True if item.getparent(SuiteCollector) else None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:

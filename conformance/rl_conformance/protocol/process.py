@@ -26,6 +26,31 @@ class Overdue(Exception):
     """The deadline has passed."""
 
 
+class Watchdog:
+    """Runs a shell command if this process ends before `dismiss`, also by SIGKILL. Windows has none.
+
+    It is a process of its own, because a child that is stuck in native code cannot watch its parent.
+    """
+
+    def __init__(self, command: str, argument: str) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        with contextlib.suppress(OSError):  # There is no such shell.
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", f"read never; {command}", "rl-conformance-watchdog", argument],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def dismiss(self) -> None:
+        """End it without running the command."""
+        if process := self._process:
+            self._process = None
+            with process:
+                process.kill()
+
+
 class Child:
     """A process in a group of its own, with all three pipes ours."""
 
@@ -35,6 +60,7 @@ class Child:
         process = self._process = subprocess.Popen(
             argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
         )
+        self._watchdog = Watchdog('kill -s KILL -- "-$1"', str(process.pid))
         assert process.stdin is not None
         assert process.stdout is not None
         assert process.stderr is not None
@@ -146,6 +172,7 @@ class Child:
             self._ask_to_end()
         finally:  # also after a second Ctrl-C
             self._kill()
+            self._watchdog.dismiss()
             self._process.wait()
         for thread, pipes in ((self._talker, (self._stdin, self._stdout)), (self._drainer, (self._stderr,))):
             if thread:

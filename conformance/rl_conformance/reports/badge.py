@@ -9,7 +9,7 @@ _LETTER, _PADDING = 6.3, 7  # pixels; `textLength` makes any font fit
 
 
 def to_badge(report: Report) -> str:
-    """Green with the counts; red if the run failed; grey if it checked nothing."""
+    """Green with the counts; red if the run failed; grey if it is incomplete or checked nothing."""
     status, words = verdict(report)
     left, right = (round(len(part) * _LETTER) + 2 * _PADDING for part in (_LABEL, words))
     return f"""\

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 from msgspec.structs import asdict
 
 from rl_conformance.core.escaping import one_line
+from rl_conformance.reports.causes import Cause
 from rl_conformance.reports.report import Report
-from rl_conformance.reports.sections import Cause, Section, by_variants, sections
-from rl_conformance.reports.summary import listed, wrapped
+from rl_conformance.reports.sections import Section, extent, listed, sections
+from rl_conformance.reports.summary import wrapped
 from rl_conformance.results.verdicts import Result
 
 Kind = Literal["worse", "fixed", "changed"]
@@ -31,18 +32,28 @@ def compare(old: Report, new: Report, width: int) -> Difference:
     totals: Counter[Kind] = Counter()
     for before, after in _pairs(sections(old), sections(new)):
         lines.append(" -> ".join(section.title if section else "absent" for section in (before, after)))
-        changes = _changes(before.results if before else (), after.results if after else ())
+        changes = _changes(_verdicts(before), _verdicts(after))
         for kind, was, now in sorted(changes, key=lambda change: _KINDS.index(change[0])):
             totals[kind] += len(changes[kind, was, now])
-            for alike in by_variants(changes[kind, was, now]):
-                lines += _change(kind, was, now, Cause(alike), width)
+            for alike in Cause(changes[kind, was, now]).parts():
+                lines += _change(kind, was, now, alike, width)
         if before and after:
             lines += (
                 line for note in _notes(before, after) for line in wrapped(one_line(note), width, "note")
             )
         lines.append("")
+    for age, report in (("old", old), ("new", new)):
+        if not report.complete:
+            lines.append(f"The {age} report is incomplete: {extent(report)}.")
     lines.append(", ".join(f"{totals[kind]} {kind}" for kind in _KINDS))
     return Difference(lines, totals["worse"])
+
+
+def _verdicts(section: Section | None) -> list[Result]:
+    """A pass on the one scenario of a replay shows neither that a contract holds nor that it is fixed."""
+    if section is None:
+        return []
+    return [result for result in section.results if not (section.run.replay and result.status == "passed")]
 
 
 def _pairs(old: Sequence[Section], new: Sequence[Section]) -> Iterator[tuple[Section | None, Section | None]]:
@@ -86,12 +97,13 @@ def _kind(was: str, now: str) -> Kind:
     return "worse" if _BADNESS[now] > _BADNESS[was] else "changed"
 
 
-def _change(kind: Kind, was: str, now: str, finding: Cause, width: int) -> Iterator[str]:
-    subject = f"{listed(finding.contracts)}  {', '.join(finding.variants)}".strip() or "the target's start"
+def _change(kind: Kind, was: str, now: str, cause: Cause, width: int) -> Iterator[str]:
+    subject = " in ".join(filter(None, (listed(cause.contracts), ", ".join(cause.variants))))
+    subject = subject or "the target's start"
     yield from wrapped(f"{subject}: {was} -> {now}", width, kind)
     if kind == "worse" and now != _ABSENT:
-        evidence = finding.first.evidence
-        details = [evidence.problem, f"Smallest case: {evidence.case}."] if evidence else [finding.remark]
+        evidence = cause.first.evidence
+        details = [evidence.problem, f"Smallest case: {evidence.case}."] if evidence else [cause.remark]
         yield from (line for detail in details for line in wrapped(one_line(detail), width, " "))
 
 

@@ -5,19 +5,11 @@ from html import escape
 from importlib.resources import files
 
 from rl_conformance.core.escaping import harmless
+from rl_conformance.reports.causes import Cause, message_lines
 from rl_conformance.reports.overhead import html_parts
 from rl_conformance.reports.picture import picture
 from rl_conformance.reports.report import Report
-from rl_conformance.reports.sections import (
-    Cause,
-    Section,
-    counts,
-    look_at,
-    message_lines,
-    rule,
-    sections,
-    verdict,
-)
+from rl_conformance.reports.sections import Section, counts, look_at, rule, sections, verdict
 from rl_conformance.results.verdicts import Evidence, Result, Status
 
 _SIGNS: dict[Status, str] = {
@@ -44,7 +36,7 @@ def to_html(report: Report) -> str:
     links = "".join(f'<a href="#t{n}">{text(section.title)}</a>' for n, section in enumerate(found))
     parts = [
         f'<header><h1>rl-conformance</h1><p class="verdict {status}">{words}</p></header>',
-        f"<nav>{links}</nav>" * (len(found) > 1),
+        f"<nav>{links}</nav>" if len(found) > 1 else "",
     ]
     for number, section in enumerate(found):
         parts += _section(section, f"t{number}")
@@ -72,8 +64,8 @@ def to_html(report: Report) -> str:
 
 
 def _section(section: Section, anchor: str) -> Iterator[str]:
-    findings = section.findings()
-    notable = (result for finding in findings for result in finding.results)
+    findings = section.causes()
+    notable = (result for cause in findings for result in cause.results)
     anchors = {(result.contract, result.variant): f"{anchor}-{n}" for n, result in enumerate(notable)}
     legend = "".join(
         f'<li><span class="sign {status}">{_SIGNS[status]}</span> {count} {status}</li>'
@@ -81,11 +73,16 @@ def _section(section: Section, anchor: str) -> Iterator[str]:
     )
     yield f'<section id="{anchor}"><h2>{text(section.title)}</h2><p class="faint">{text(section.about)}</p>'
     yield f'<ul class="legend">{legend}</ul><div class="columns"><div class="findings">'
-    leading = next((finding for finding in findings if finding.first.evidence), None)
-    for finding in findings:
-        unfolded = finding is leading or finding.first.status not in ("known", "passed")
-        yield from _finding(finding, anchors, unfolded=unfolded)
-    yield '<p class="faint">No contract was violated.</p></div>' if not findings else "</div>"
+    leading = next((cause for cause in findings if cause.first.evidence), None)
+    for cause in findings:
+        unfolded = cause is leading or cause.first.status not in ("known", "passed")
+        yield from _cause(cause, anchors, unfolded=unfolded)
+    for label, remark in section.remarks():
+        tone = "advice" if label == "warning" else "unsupported"
+        yield f'<article class="{tone}"><p><span class="tag">{label}</span> {text(remark)}</p></article>'
+    if section.results and not findings:
+        yield '<p class="faint">No contract that was judged was violated.</p>'
+    yield "</div>"
     if section.variants:
         yield from _matrix(section, anchors)
     yield "</div></section>"
@@ -125,20 +122,19 @@ def _cell(result: Result | None, anchors: Anchors) -> str:
     return f"<td><span {sign}</span></td>"
 
 
-def _finding(finding: Cause, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
-    first = finding.first
-    label = "note" if first.status == "passed" else first.status
-    cause = (first.reason or rule(first)) if first.evidence else finding.remark
-    contracts = ", ".join(f"<code>{text(contract)}</code>" for contract in finding.contracts)
-    yield f'<article class="{first.status}"><h3><span class="tag">{label}</span> {contracts}</h3>'
+def _cause(cause: Cause, anchors: Anchors, *, unfolded: bool) -> Iterator[str]:
+    first = cause.first
+    words = (first.reason or rule(first)) if first.evidence else cause.remark
+    contracts = ", ".join(f"<code>{text(contract)}</code>" for contract in cause.contracts)
+    yield f'<article class="{first.status}"><h3><span class="tag">{cause.label}</span> {contracts}</h3>'
     if first.evidence or not unfolded:  # otherwise its whole message is in view
-        yield f"<p>{text(cause)}</p>"
-    if not unfolded and len(finding.results) > 1:
-        yield f"<details><summary>{text(', '.join(finding.variants))}</summary>"
-        yield from _cases(finding.results, anchors, unfolded=True)
+        yield f"<p>{text(words)}</p>"
+    if not unfolded and len(cause.results) > 1:
+        yield f"<details><summary>{text(', '.join(cause.variants))}</summary>"
+        yield from _cases(cause.results, anchors, unfolded=True)
         yield "</details>"
     else:
-        yield from _cases(finding.results, anchors, unfolded=unfolded)
+        yield from _cases(cause.results, anchors, unfolded=unfolded)
     yield "</article>"
 
 
@@ -148,9 +144,11 @@ def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> It
         name = f"{result.variant}: {result.contract}" if several else result.variant or "Details"
         is_open = unfolded and result is results[0]
         # A browser unfolds what a link points into, so the anchor lies inside.
-        yield f"<details{' open' * is_open}><summary>{text(name)}</summary>"
+        yield f"<details{' open' if is_open else ''}><summary>{text(name)}</summary>"
         yield f'<div class="case" id="{anchors[result.contract, result.variant]}">'
-        if result.evidence:
+        if result.status == "passed":
+            yield f"<p>{text(Cause([result]).remark)}</p>"
+        elif result.evidence:
             yield _evidence(result, result.evidence)
         else:
             yield "<pre>{}</pre>".format("\n".join(map(escape, message_lines(result))))

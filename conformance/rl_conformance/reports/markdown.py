@@ -4,16 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rl_conformance.core.escaping import harmless
+from rl_conformance.reports.causes import Cause, message_lines
 from rl_conformance.reports.overhead import markdown_parts
 from rl_conformance.reports.report import Report
-from rl_conformance.reports.sections import (
-    Cause,
-    Section,
-    counts,
-    message_lines,
-    sections,
-    verdict,
-)
+from rl_conformance.reports.sections import Section, applied, sections, verdict
 from rl_conformance.results.verdicts import Result
 
 _MARKS = {"passed": "✅", "failed": "❌", "unsupported": "⚪"}
@@ -41,7 +35,7 @@ def _section(section: Section) -> Iterator[str]:
     yield f"### {text(section.title)}"
     if section.about:
         yield f"*{text(section.about.strip())}*"
-    if families := section.families():
+    if families := {name: results for name, results in section.families().items() if applied(results)}:
         rows = [
             ["Family", *map(text, section.variants)],
             ["---"] * (1 + len(section.variants)),
@@ -51,8 +45,10 @@ def _section(section: Section) -> Iterator[str]:
             ),
         ]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    for finding in section.findings():
-        yield from _finding(section, finding)
+    for cause in section.causes():
+        yield from _cause(section, cause)
+    for label, remark in section.remarks():
+        yield f"**{label}** {text(remark)}"
 
 
 def _cell(section: Section, family: Sequence[Result], variant: str) -> str:
@@ -60,22 +56,25 @@ def _cell(section: Section, family: Sequence[Result], variant: str) -> str:
     failing = {result.status for result in results if section.fails(result)}
     words = [
         f"**{count} {status}**" if status in failing else f"{count} {status}"
-        for status, count in counts(results).items()
+        for status, count in applied(results).items()
     ]
-    return f"{_MARKS['failed']} " * bool(failing) + (", ".join(words) or "-")
+    cell = ", ".join(words) or "-"
+    return f"{_MARKS['failed']} {cell}" if failing else cell
 
 
-def _finding(section: Section, finding: Cause) -> Iterator[str]:
-    first, fails = finding.first, section.fails(finding.first)
-    subject = " in ".join(filter(None, (", ".join(finding.contracts), ", ".join(finding.variants))))
-    label = "note" if first.status == "passed" else first.status
-    cause = (first.reason or first.evidence.problem) if first.evidence else finding.remark
-    mark = f"{_MARKS['failed']} " * fails
-    yield f"{mark}**{label}** {text(f'{subject}: {cause}' if subject else cause)}"
+def _cause(section: Section, cause: Cause) -> Iterator[str]:
+    first, fails = cause.first, section.fails(cause.first)
+    subject = "; ".join(
+        " in ".join(filter(None, (", ".join(part.contracts), ", ".join(part.variants))))
+        for part in cause.parts()
+    )
+    words = (first.reason or first.evidence.problem) if first.evidence else cause.remark
+    mark = f"{_MARKS['failed']} " if fails else ""
+    yield f"{mark}**{cause.label}** {text(f'{subject}: {words}' if subject else words)}"
     if len(lines := message_lines(first)) > 1:
         body = "\n".join(lines)
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
         title = "Smallest case" if first.evidence else "Details"
-        yield f"<details{' open' * fails}><summary>{title}</summary>"
+        yield f"<details{' open' if fails else ''}><summary>{title}</summary>"
         yield f"{fence}text\n{body}\n{fence}"
         yield "</details>"

@@ -17,13 +17,13 @@ def merge(reports: Mapping[Path, Report]) -> Report:
     environments: list[Environment] = []
     lists: dict[str, tuple[Any, ...]] = {}
     for label, report in zip(_labels(list(reports)), reports.values(), strict=True):
-        own = Environment(name="", depth=report.depth, seed=report.seed, strict=report.strict)
-        environments += [replace(run, name=_within(label, run.name)) for run in report.environments or [own]]
+        runs = report.environments or [report.run]
+        environments += [replace(run, name=_within(label, run.name)) for run in runs]
         for field, items in asdict(report).items():
             if isinstance(items, tuple) and field != "environments":
                 lists[field] = (*lists.get(field, ()), *(_marked(item, label) for item in items))
     merged: dict[str, Any] = {"environments": tuple(environments), **lists}
-    return Report(**merged)
+    return Report(complete=all(report.complete for report in reports.values()), **merged)
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

@@ -1,26 +1,17 @@
-"""What all renderings share: a section for each target, its counts, and its findings."""
+"""What all renderings share: the verdict, and a section for each target with its counts and remarks."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rl_conformance.contracts import BUNDLED
 from rl_conformance.core.escaping import harmless, one_line
+from rl_conformance.reports.causes import Cause, causes, names
 from rl_conformance.reports.report import Environment, Report
-from rl_conformance.results.verdicts import STATUSES, Result, Status, TargetInfo
+from rl_conformance.results.verdicts import STATUSES, Note, Result, Status, TargetInfo, Unjudged
 
-WORST_FIRST: tuple[Status, ...] = ("error", "failed", "advice", "known", "passed")
-
-
-def message_lines(result: Result) -> list[str]:
-    """A result's message. One that was read from a file may hold anything."""
-    return [harmless(line) for line in result.message.split("\n")]
-
-
-def family(result: Result) -> str:
-    """The part of its contract's id before the dot."""
-    return result.contract.partition(".")[0]
+_NAMED = 6
 
 
 def rule(result: Result) -> str:
@@ -39,48 +30,46 @@ def counts(results: Iterable[Result]) -> dict[Status, int]:
     return {status: counted[status] for status in STATUSES if counted[status]}
 
 
+def applied(results: Iterable[Result]) -> dict[Status, int]:
+    """Like `counts`, without the contracts that do not apply."""
+    return counts(result for result in results if result.status != "unsupported")
+
+
+def listed(spelled: Sequence[str]) -> str:
+    """The names, or the first few of many."""
+    if len(spelled) <= _NAMED + 1:
+        return ", ".join(spelled)
+    return f"{', '.join(spelled[:_NAMED])} and {len(spelled) - _NAMED} more"
+
+
 def heading(info: TargetInfo) -> str:
     """Such as "mypkg 1.4.0 (found through its file)"."""
     name = f"{info.name} {info.version}".strip()
     return one_line(f"{name} (found through {info.found or info.target})")
 
 
-@dataclass(frozen=True)
-class Cause:
-    """Results with one cause."""
+def judged_code(info: TargetInfo) -> list[str]:
+    """The line that says where the target's code is, if it has said so."""
+    return [f"code in {', '.join(names(info.paths))}"] if info.paths else []
 
-    results: Sequence[Result]
 
-    @property
-    def first(self) -> Result:
-        """The one that stands for all."""
-        return self.results[0]
+class Remark(NamedTuple):
+    """Something to know besides the verdicts. Its text is fit to print."""
 
-    @property
-    def contracts(self) -> list[str]:
-        """Their ids. A target that could not be started has none."""
-        return _names(result.contract for result in self.results)
-
-    @property
-    def variants(self) -> list[str]:
-        """Their names."""
-        return _names(result.variant for result in self.results)
-
-    @property
-    def remark(self) -> str:
-        """What a result without evidence says, less the line that only names the target."""
-        lines = message_lines(self.first)
-        return lines[1] if self.first.variant and lines[1:] else lines[0]
+    label: str
+    text: str
 
 
 @dataclass(frozen=True)
 class Section:
-    """One target in one run. It has no `info` if it could not be started."""
+    """One target in one run. It has no `info` if it was not started."""
 
     target: str
     run: Environment
     info: TargetInfo | None
-    results: Sequence[Result]
+    results: list[Result] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -91,9 +80,15 @@ class Section:
     @property
     def about(self) -> str:
         """How the target was found and judged."""
-        found = [f"found through {self.info.found or self.target}"] if self.info else []
-        settings = [f"depth {self.run.depth}", f"seed {self.run.seed}"] if self.run.depth else []
-        return one_line(", ".join(found + settings + ["strict"] * self.run.strict))
+        parts = []
+        if self.info:
+            parts.append(one_line(f"found through {self.info.found or self.target}"))
+            parts += judged_code(self.info)
+        if self.run.depth:
+            parts.append(one_line(f"depth {self.run.depth}, seed {self.run.seed}"))
+        if self.run.strict:
+            parts.append("strict")
+        return ", ".join(parts)
 
     @property
     def variants(self) -> list[str]:
@@ -105,75 +100,79 @@ class Section:
         grouped = defaultdict(list)
         for result in self.results:
             if result.contract:
-                grouped[family(result)].append(result)
+                grouped[result.contract.partition(".")[0]].append(result)
         return grouped
 
     def fails(self, result: Result) -> bool:
         """Whether this result failed its run."""
         return result.fails(strict=self.run.strict)
 
-    def findings(self) -> list[Cause]:
+    def causes(self) -> list[Cause]:
         """All that is more than a plain pass or a skip, the worst first."""
-        notable = [
-            result
-            for status in WORST_FIRST
-            for result in self.results
-            if result.status == status and (status != "passed" or result.message)
-        ]
-        by_cause = defaultdict(list)
-        for result in notable:
-            by_cause[_cause_key(result)].append(result)
-        # A listed reason names one defect. Elsewhere, like words count only where the variants agree too.
-        return [
-            Cause(alike)
-            for results in by_cause.values()
-            for alike in ([results] if results[0].reason else by_variants(results))
-        ]
+        return causes(self.results)
+
+    def remarks(self) -> Iterator[Remark]:
+        """What was not judged and why, and the warnings and notes."""
+        unseen = (
+            Unjudged(target=r.target, variant=r.variant, contract=r.contract, reason=r.reason)
+            for r in self.results
+            if r.status == "unsupported" and r.reason
+        )
+        by_reason = defaultdict(list)
+        for gap in (*self.unjudged, *unseen):
+            by_reason[gap.reason].append(gap)
+        for reason, gaps in by_reason.items():
+            contracts = listed(names(gap.contract for gap in gaps))
+            variants = listed(names(gap.variant for gap in gaps))
+            subject = f"{contracts} in {variants}" if variants else contracts
+            yield Remark("not judged", f"{subject}: {one_line(reason)}")
+        for part in self.info.left_out if self.info else ():
+            yield Remark("left out", harmless(f"{part.name}: {part.reason} {part.fix}".strip()))
+        by_text = defaultdict(list)
+        for note in self.notes:
+            by_text[note.level, note.text].append(note.variant)
+        for (level, text), spelled in by_text.items():
+            variants = listed(names(spelled))
+            yield Remark(level, f"{variants}: {harmless(text)}" if variants else harmless(text))
 
 
 def sections(report: Report) -> list[Section]:
     """One for each target of each run."""
-    own = Environment(name="", depth=report.depth, seed=report.seed, strict=report.strict)
     runs = {run.name: run for run in report.environments}
     infos = {(info.environment, info.target): info for info in report.targets}
-    results = defaultdict(list)
+    found: dict[tuple[str, str], Section] = {}
+
+    def section(entry: Result | Unjudged | Note) -> Section:
+        if (key := (entry.environment, entry.target)) not in found:
+            found[key] = Section(entry.target, runs.get(entry.environment, report.run), infos.get(key))
+        return found[key]
+
     for result in report.results:
-        results[result.environment, result.target].append(result)
-    return [
-        Section(target, runs.get(environment, own), infos.get((environment, target)), found)
-        for (environment, target), found in results.items()
-    ]
+        section(result).results.append(result)
+    for gap in report.unjudged:
+        section(gap).unjudged.append(gap)
+    for note in report.notes:
+        section(note).notes.append(note)
+    return list(found.values())
+
+
+def extent(report: Report) -> str:
+    """How much of an incomplete report was judged, such as "40 of 108 judged"."""
+    judged = sum(bool(result.contract) for result in report.results)
+    words = f"{judged} of {judged + len(report.unjudged)} judged"
+    if any(run.replay for run in report.environments or [report.run]):
+        return f"{words}, in a replay"
+    # Release 0.1.0 did not list what was missing.
+    return words if report.unjudged else f"{judged} judged, not all"
 
 
 def verdict(report: Report) -> tuple[Status, str]:
     """The whole report in a few words, and the status whose colour they should have."""
     failing = sum(section.fails(result) for section in sections(report) for result in section.results)
     if failing:
-        return "failed", f"{failing} failing"
-    checked = {status: count for status, count in counts(report.results).items() if status != "unsupported"}
-    if not checked:
-        return "unsupported", "nothing checked"
-    return "passed", ", ".join(f"{count} {status}" for status, count in checked.items())
-
-
-def by_variants(results: Iterable[Result]) -> list[list[Result]]:
-    """Groups that each hold all of their contracts for all of their variants."""
-    by_contract = defaultdict(list)
-    for result in results:
-        by_contract[result.contract].append(result)
-    groups: dict[frozenset[str], list[Result]] = defaultdict(list)
-    for alike in by_contract.values():
-        groups[frozenset(result.variant for result in alike)] += alike
-    return list(groups.values())
-
-
-def _cause_key(result: Result) -> Hashable:
-    if result.evidence is None:
-        return result.status, Cause([result]).remark
-    # Variants differ in their smallest case, and so in its numbers, its callback and its slot.
-    problem = re.sub(r"\d+|\b[A-Z]\b| \(\w+ child\)$", "", result.evidence.problem)
-    return result.status, result.known_by, result.reason or problem
-
-
-def _names(names: Iterable[str]) -> list[str]:
-    return [one_line(name) for name in dict.fromkeys(names) if name]
+        return "failed", f"{failing} failing, {extent(report)}" if report.unjudged else f"{failing} failing"
+    if not report.complete:
+        return "unsupported", extent(report)
+    if checked := applied(report.results):
+        return "passed", ", ".join(f"{count} {status}" for status, count in checked.items())
+    return "unsupported", "nothing checked"

@@ -19,7 +19,7 @@ def plain_target(target: str) -> str:
 
 def label(name: str) -> str:
     """A target's or variant's name as a part of a node id, where pytest gives brackets and `::` a meaning."""
-    return re.sub(r":{2,}|^:|:$", "_", one_line(name).replace("[", "(").replace("]", ")"))
+    return one_line(re.sub(r":{2,}|^:|:\Z", "_", name).replace("[", "(").replace("]", ")"))
 
 
 def node_id(*names: str) -> str:

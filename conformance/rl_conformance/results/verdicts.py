@@ -7,6 +7,7 @@ from msgspec import field
 from rl_conformance.contracts.base import Level
 from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Profile
+from rl_conformance.protocol.messages import LeftOut
 from rl_conformance.trace.timeline import Row
 
 Status = Literal["passed", "failed", "advice", "known", "unsupported", "error"]
@@ -55,7 +56,7 @@ class Result(Record, frozen=True, kw_only=True):
         look_at: Likewise, where it says to look.
         evidence: For a violation.
         known_by: Whose list excuses a known failure.
-        reason: Why it is listed.
+        reason: Why it is listed; for `unsupported`, why the witness could not see enough to judge.
         environment: In a merged report, the run that it comes from.
     """
 
@@ -88,4 +89,26 @@ class TargetInfo(Record, frozen=True, kw_only=True):
     version: str
     found: str
     variants: tuple[Profile, ...]
+    paths: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    environment: str = ""
+
+
+class Unjudged(Record, frozen=True, kw_only=True):
+    """A contract that has no verdict for a variant. A target that was not started has no variant's name."""
+
+    target: str
+    variant: str
+    contract: str
+    reason: str
+    environment: str = ""
+
+
+class Note(Record, frozen=True, kw_only=True):
+    """A remark on a target, or on one of its variants. It changes no verdict."""
+
+    target: str
+    variant: str = ""
+    level: Literal["warning", "note"] = "note"
+    text: str
     environment: str = ""
