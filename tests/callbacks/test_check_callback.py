@@ -17,6 +17,7 @@ from stable_baselines3.common import callbacks as sb3  # noqa: E402
 import rl_reference as reference  # noqa: E402
 
 SB3 = "stable_baselines3"
+pytestmark = pytest.mark.filterwarnings("error::rl_conformance.testing.CallbackWarning")
 
 
 class Quiet(sb3.BaseCallback):
@@ -112,6 +113,7 @@ def failed_checks(*arguments, **options):
         (lambda: sb3.StopTrainingOnNoModelImprovement(1), SB3, {"under": "evaluation"}),
         (lambda child: reference.EveryNTimesteps(3, child), "reference", {"passive": True}),
         (lambda: reference.StopAfterEpisodes(2), "reference", {}),
+        (NeedsARollout, SB3, {}),
         (ClosesForGood, "reference", {"skip": "second-run"}),
     ],
 )
@@ -125,7 +127,6 @@ def test_a_sound_callback_passes(factory, target, options):
         (ForgetsToReturn, SB3, "returns"),
         (ReturnsItsScore, "reference", "returns"),
         (AssumesOneEnv, SB3, "three-envs"),
-        (NeedsARollout, SB3, "as-a-child"),
         (ClosesForGood, "reference", "second-run"),
         (NeverSetsUpItsChild, SB3, "forwards"),
         (SetsUpAndNoMore, SB3, "forwards"),

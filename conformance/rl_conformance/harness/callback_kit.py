@@ -78,6 +78,10 @@ class CallbackKit:
         """A sentence on a setting that would cure this error, and that is not safe to try unasked."""
         return None
 
+    def dead_reads(self, source: str) -> list[str]:
+        """A sentence on each value that a callback with this source looks for where it never is."""
+        return []
+
     def acted_on(self, callback: Any) -> Any:
         """In a step hook, the observations from which the trainer chose the actions; None if unknown."""
         return None

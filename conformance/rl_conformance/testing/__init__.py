@@ -2,7 +2,8 @@
 
 from rl_conformance.testing.checks import check_callback
 from rl_conformance.testing.plan import Plan, plans
+from rl_conformance.testing.report import CallbackWarning
 from rl_conformance.testing.trace import Trace
 from rl_conformance.testing.trainer import TinyTrainer
 
-__all__ = ["Plan", "TinyTrainer", "Trace", "check_callback", "plans"]
+__all__ = ["CallbackWarning", "Plan", "TinyTrainer", "Trace", "check_callback", "plans"]

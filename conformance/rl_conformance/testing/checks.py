@@ -2,176 +2,213 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, Literal
 
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.harness.adapter import Adapter
-from rl_conformance.harness.values import array
-from rl_conformance.profile import Feature, Hook
-from rl_conformance.scenario.nodes import EveryNNode, ListNode, ProbeNode
+from rl_conformance.testing import edges, placements
+from rl_conformance.testing.cures import OWN_ENV, cure, mentions_env
+from rl_conformance.testing.damage import damage
 from rl_conformance.testing.forwarding import forwards_hooks, never_set_up
-from rl_conformance.testing.session import CHILD, SUBJECT, Factory, subject
-from rl_conformance.testing.trace import difference, training_steps
+from rl_conformance.testing.leaks import leaks
+from rl_conformance.testing.lines import quoted
+from rl_conformance.testing.names import names
+from rl_conformance.testing.output import earlier_output
+from rl_conformance.testing.periods import periods
+from rl_conformance.testing.purpose import Every, Purpose
+from rl_conformance.testing.report import CallbackWarning, Report
+from rl_conformance.testing.session import CHILD, Factory, subject, wanted_by
 from rl_conformance.testing.trainer import TinyTrainer
-from rl_conformance.testing.trials import Finding, Trial, Trials
-from rl_conformance.trace.loop import Heard
-from rl_conformance.trace.runs import only
+from rl_conformance.testing.trials import Check, Finding, Note, Subject, Trial, Trials
+from rl_conformance.testing.variants import able, is_off_policy, named
 
-_ENVS = 3
-_BEFORE, _AFTER = ProbeNode(name="before"), ProbeNode(name="after")
+# The last four are last because they read the trials of all the others.
+_CHECKS: dict[str, Check] = {
+    "first-call": placements.first_call,
+    "three-envs": placements.three_envs,
+    "in-a-list": placements.in_a_list,
+    "as-a-child": placements.as_a_child,
+    "second-run": placements.second_run,
+    "forwards": forwards_hooks,
+    "passive": placements.passive,
+    "long-episodes": edges.long_episodes,
+    "early-stop": edges.early_stop,
+    "warm-up": edges.warm_up,
+    "save-and-load": edges.save_and_load,
+    "earlier-output": earlier_output,
+    "periods": periods,
+    "names": names,
+    "leaks": leaks,
+    "damage": damage,
+    "returns": placements.returns,
+}
 
 
 def check_callback(
     factory: Factory,
     target: str | Adapter | TinyTrainer = "reference",
     *,
+    variants: Collection[str] | None = None,
     passive: bool = False,
+    every: Every | None = None,
+    count: Callable[[Any], int] | None = None,
     under: Literal["evaluation"] | None = None,
     steps: int = 24,
     skip: Collection[str] = (),
+    **setting: Any,
 ) -> None:
-    """Try a callback in the places where people put one, and raise `AssertionError` with all that went wrong.
+    """Try a callback in real training, and raise `AssertionError` with all that went wrong.
+
+    What is only doubtful gives a `CallbackWarning`. What ran, and which lines never did, is printed.
 
     Args:
         factory: Makes a new callback, as for `TinyTrainer.run`. If it takes `child`, forwarding is checked.
-        target: "reference", "stable_baselines3", or a `TinyTrainer` for another algorithm or wrapped envs.
+        target: A Python target, as `--rl-conformance` takes it, an adapter, or a `TinyTrainer`.
+        variants: The algorithms with each of which it must work. By default it must work with one, and a
+            fault that shows only in the other loop, on-policy or off-policy, is a warning.
         passive: The callback claims to change no action and no weight.
+        every: It claims to act once in so many timesteps, or for each "episode" or "transition" of all envs.
+        count: For `every`: takes the callback, and says how often it has acted.
         under: "evaluation" for a callback that only makes sense as a child of the framework's evaluation.
-        steps: The steps of each env in each run. Code that runs less often than this is not checked.
+        steps: The steps of each env in each of the short runs.
         skip: Checks to leave out, by name.
+        **setting: What the callback counts on, such as `tensorboard=True`: see `TinyTrainer`.
     """
     __tracebackhide__ = True
-    checks = _chosen(skip, passive)
+    checks = _chosen(skip, passive=passive, has_child=CHILD in wanted_by(factory))
+    if every is not None or count is not None:
+        checks = {"every": Purpose(every, count).check, **checks}  # type: ignore[arg-type]  # it validates
     if under not in (None, "evaluation"):
         raise InputError(f"`under` is {under!r}.", 'give "evaluation" or None.')
     if steps == 0:
         raise InputError("With no steps, nothing would be checked.", "give 1 to 1000.")
-    trainer = target if isinstance(target, TinyTrainer) else TinyTrainer(target)
-    trials = Trials(trainer, factory, steps, under_evaluation=under is not None)
-    alone = trials.play(subject())
-    # Whatever breaks it alone would break each other check too.
-    found = list(_runs(trials, alone))
-    if not found:
-        found = [(name, finding) for name, check in checks.items() for finding in check(trials, alone)]
-    if found:
-        name = type(alone.played.made[SUBJECT]).__name__
-        lines = [f"{name} fails {', '.join(dict(found))} with {one_line(trainer.profile.name)}."]
-        for check, finding in found:
-            lines += ["", f"{check}: {one_line(finding.problem)}", *map(one_line, finding.evidence)]
-        raise AssertionError("\n".join(lines)) from next((f.error for _, f in found if f.error), None)
+    trainer = (target if isinstance(target, TinyTrainer) else TinyTrainer(target))._changed(**setting)
+    examination = _Examination(Subject(factory, steps, under_evaluation=under is not None), checks)
+    if variants is not None or trainer._variant_was_named or len(trainer._adapters) == 1:
+        for each in named(trainer, [trainer.profile.name] if variants is None else variants):
+            examination.check(*examination.start(each), strict=True)
+    else:
+        examination.check_both_loops(trainer)
+    examination.conclude()
 
 
-def _runs(trials: Trials, alone: Trial) -> Iterator[tuple[str, Finding]]:
+class _Examination:
+    def __init__(self, subject: Subject, checks: dict[str, Check]) -> None:
+        self._subject, self._checks = subject, checks
+        self._report = Report()
+
+    def start(self, trainer: TinyTrainer, *, quiet: bool = False) -> tuple[Trials, Trial]:
+        """Train with the callback alone. Unless it is `quiet`, the user sees the callback's own warnings."""
+        trials = Trials(trainer, self._subject)
+        trials.quiet = quiet
+        alone = trials.play(subject())
+        trials.quiet = True
+        return trials, alone
+
+    def check_both_loops(self, trainer: TinyTrainer) -> None:
+        """Be strict with the first variant that it trains with, and try the other loop too."""
+        trainers = able(trainer)
+        tried = [self.start(next(trainers))]
+        while tried[-1][1].crashed and (other := next(trainers, None)):
+            tried += self._start_if_possible(other)
+        trials, alone = tried[-1]
+        if alone.crashed:
+            self.check(*tried[0], strict=True)
+            return
+        name = trials.profile.name
+        self.check(trials, alone, strict=True)
+        others = tried[:-1][:1]
+        if not others:
+            in_other_loop = (t for t in trainers if is_off_policy(t) != is_off_policy(trials.trainer))
+            others = self._start_if_possible(other) if (other := next(in_other_loop, None)) else []
+        for other_trials, other_alone in others:
+            hint = (
+                f"This does not happen with {name}. If it is meant only for that, pass variants=[{name!r}]; "
+                f"to make this a failure, name {other_trials.profile.name!r} there too."
+            )
+            self.check(other_trials, other_alone, strict=False, hint=hint)
+
+    def _start_if_possible(self, trainer: TinyTrainer) -> list[tuple[Trials, Trial]]:
+        try:
+            return [self.start(trainer, quiet=True)]
+        except InputError:
+            raise
+        except Exception as error:  # the factory does not fit this variant
+            self._report.add(trainer.profile.name, "all", [Note(f"the factory raised {error!r}", ran=False)])
+            return []
+
+    def check(self, trials: Trials, alone: Trial, *, strict: bool, hint: str = "") -> None:
+        """Run the checks with one variant. Unless it is `strict`, each finding is a doubt, with the hint."""
+
+        def add(check: str, outcomes: Iterator[Finding | Note]) -> None:
+            found = [o if strict or isinstance(o, Note) else o.doubtful(hint) for o in outcomes]
+            self._report.add(trials.profile.name, check, found)
+
+        add("forwards" if never_set_up(alone) else "runs", _runs(trials, alone))
+        if alone.crashed:
+            add("the other checks", iter([Note("they would fail in the same way", ran=False)]))
+            return
+        for name, check in self._checks.items():
+            if strict or not self._report.has_found(name):
+                add(name, check(trials, alone) if strict else _if_possible(check, trials, alone))
+            else:
+                add(name, iter([Note("it has a finding already", ran=False)]))
+
+    def conclude(self) -> None:
+        """Print what ran, warn of the doubts, and raise if there are failures."""
+        __tracebackhide__ = True
+        report, code = self._report, self._subject.code
+        name = one_line(type(self._subject.made[0]).__name__)
+        if self._subject.has_run_long and not report.findings and (lines := code.unreached_periods()):
+            problem = "No run reached this period, so its code is not checked. Shorten it for this test."
+            finding = Finding(problem, tuple(map(quoted, lines)), certain=False)
+            report.findings.append((next(iter(report.ran)), "periods", finding))
+        summary, doubts = report.summary(code), report.told(name, certain=False)
+        if failures := report.told(name, certain=True):
+            raise AssertionError("\n\n".join(filter(None, (failures, doubts, summary)))) from report.error()
+        print(f"{name} {'has no certain fault' if doubts else 'passes'}.\n{summary}")
+        if doubts:
+            warnings.warn(doubts, CallbackWarning, stacklevel=3)
+
+
+def _if_possible(check: Check, trials: Trials, alone: Trial) -> Iterator[Finding | Note]:
+    try:
+        yield from check(trials, alone)
+    except InputError as error:
+        yield Note(error.cause.rstrip("."), ran=False)
+
+
+def _runs(trials: Trials, alone: Trial) -> Iterator[Finding]:
     if never_set_up(alone):
-        crash = next(alone.crashes("Its child was called without being set up; then"))
-        yield "forwards", crash
+        yield from alone.crashes("Its child was called without being set up; then")
         return
     for crash in alone.crashes("Alone and with one env"):
-        if "parent" in "".join((crash.problem, *crash.evidence)) and not trials.under_evaluation:
-            hint = 'If it is meant to be a child of an evaluation, pass under="evaluation".'
-            crash = crash._replace(evidence=(*crash.evidence, hint))
-        yield "runs", crash
+        if "parent" in "".join((crash.problem, *crash.evidence)) and not trials.subject.under_evaluation:
+            yield crash.adding('If it is meant to be a child of an evaluation, pass under="evaluation".')
+        elif advice := cure(trials, alone, lambda other: other.play(subject())):
+            yield crash.adding(advice)
+        elif mentions_env(trials, alone):
+            yield crash.adding(OWN_ENV)
+        else:
+            yield crash
 
 
-def _three_envs(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    if trials.profile.limits.max_envs >= _ENVS:
-        yield from trials.play(subject(), envs=_ENVS).crashes(f"With {_ENVS} envs")
-
-
-def _in_a_list(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    members = (_BEFORE, subject(), _AFTER)
-    listed = Feature.LISTS in trials.profile.features
-    trial = trials.play(ListNode(children=members)) if listed else trials.play(*members)
-    steps = [event for event in only(Heard, trial.played.events) if event.hook is Hook.STEP]
-    before, after = ([event for event in steps if event.probe == probe.name] for probe in (_BEFORE, _AFTER))
-    if trials.under_evaluation and any(event.view.parent is None for event in before):
-        return  # the framework's list loses the parent, which is not this callback's fault
-    yield from trial.crashes("In a list")
-    for earlier, later in zip(before, after, strict=False):
-        offered = sorted(trials.profile.hooks[Hook.STEP])
-        kept = {value: getattr(later.view, value) for value in offered if getattr(earlier.view, value)}
-        if lost := [value for value, seen in kept.items() if seen is None]:
-            yield trial.at(
-                later, f"The callback after it no longer saw {', '.join(lost)}. Locals are shared."
-            )
-            return
-
-
-def _as_a_child(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    if Feature.EVERY_N in trials.profile.features and not trials.under_evaluation:
-        trial = trials.play(EveryNNode(name="trigger", period=2, child=subject()))
-        refused = isinstance(trial.played.error, ValueError) and not training_steps(trial.played.events)
-        if not refused:
-            yield from trial.crashes("As a trigger's child, which hears no rollout hooks and only some steps")
-
-
-def _second_run(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    for mode, feature in (("continue", Feature.CONTINUE), ("restart", Feature.RESTART)):
-        if feature in trials.profile.features:
-            trial = trials.play(subject(), then=(mode,))
-            if crash := next(trial.crashes(f"In a second run that {mode}s the count"), None):
-                yield crash
-                return
-
-
-def _forwards(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    if CHILD in trials.wanted:
-        yield from forwards_hooks(trials, alone)
-
-
-def _passive(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    without = trials.play().played.events
-    if Feature.WEIGHTS not in trials.profile.features or difference(without, trials.play().played.events):
-        raise InputError(
-            f"{trials.profile.name} hides its weights, or does not repeat itself under one seed.",
-            "check `passive` with a trainer that does neither.",
-        )
-    if found := difference(alone.played.events, without):
-        yield alone.at(
-            found[0],
-            f"It changed the {found[1]}. Look for a stop, a write to weights or locals, or a draw from a "
-            "global random generator.",
-        )
-
-
-def _returns(trials: Trials, alone: Trial) -> Iterator[Finding]:
-    none_stops = trials.profile.dialect.none_means == "stop"
-    for trial in trials.done:
-        for call, vote in enumerate(trial.votes, 1):
-            if _stops_by_accident(vote, none_stops):
-                yield Finding(
-                    f"Its step hook returned {vote!r} in call {call}, which stops training. Return True on "
-                    "each path that goes on, and False to stop."
-                )
-                return
-
-
-def _stops_by_accident(vote: Any, none_stops: bool) -> bool:
-    if vote is None:
-        return none_stops
-    if hasattr(vote, "dtype"):  # NumPy's and torch's
-        values = array(vote)
-        return values.size == 1 and values.dtype != bool and not values.item()
-    return vote is not False and not vote
-
-
-_Check = Callable[[Trials, Trial], Iterator[Finding]]
-# `returns` is last, because it reads what the step hook returned in all the others.
-_CHECKS: dict[str, _Check] = {
-    "three-envs": _three_envs,
-    "in-a-list": _in_a_list,
-    "as-a-child": _as_a_child,
-    "second-run": _second_run,
-    "forwards": _forwards,
-    "passive": _passive,
-    "returns": _returns,
-}
-
-
-def _chosen(skip: Collection[str], passive: bool) -> dict[str, _Check]:
+def _chosen(skip: Collection[str], *, passive: bool, has_child: bool) -> dict[str, Check]:
     skipped = {skip} if isinstance(skip, str) else set(skip)
     if unknown := sorted(skipped - _CHECKS.keys()):
         raise InputError(f"There is no check {unknown[0]!r} to skip.", f"use any of: {', '.join(_CHECKS)}.")
-    return {n: check for n, check in _CHECKS.items() if n not in skipped and (passive or n != "passive")}
+    if "second-run" in skipped:  # a callback that is not meant for one is not meant for these either
+        skipped |= {"save-and-load", "earlier-output"}
+    applies = {"passive": passive, "forwards": has_child}
+    return {
+        name: _skipped if name in skipped else check
+        for name, check in _CHECKS.items()
+        if applies.get(name, True)
+    }
+
+
+def _skipped(trials: Trials, alone: Trial) -> Iterator[Note]:
+    yield Note("skipped", ran=False)

@@ -79,7 +79,7 @@ def _inherited_gaps(trials: Trials, cls: type) -> set[str]:
     gaps: set[str] = set()
     common: set[type] = set()
     for node in (node for feature, node in stock.items() if feature in features):
-        trial = trials.play_at_top(node)
+        trial = trials.run(trials.scenario(node))
         # Each callback has the probe's bases, and each trigger the periodic trigger's.
         common |= set(type(trial.played.made[CHILD]).__mro__)
         bases = set(type(trial.played.made[_STOCK]).__mro__)

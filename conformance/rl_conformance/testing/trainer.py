@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import os
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from rl_conformance.core.errors import InputError
 from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.callback_kit import Setting
 from rl_conformance.harness.discovery import find
-from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.testing import session
 from rl_conformance.testing.plan import PROBE, Plan, scenario_of
-from rl_conformance.testing.session import CHILD, SUBJECT, Factory, Played, play_with, subject, wanted_by
+from rl_conformance.testing.session import CHILD, SUBJECT, Factory, Played, SettingRig, subject, wanted_by
 from rl_conformance.testing.trace import Trace
 from rl_conformance.trace.loop import RunEnd
 from rl_conformance.trace.runs import only
@@ -27,8 +29,16 @@ class TinyTrainer:
     Args:
         target: A Python target, as `--rl-conformance` takes it, or an adapter.
         variant: One of the target's variants, such as "DQN". The default is its first.
-        wrap_env: Wraps each of the witness's envs, to add the `info` that your callback reads, for one. It
-            must leave the observations as they are.
+        wrap_env: Wraps each env. It must leave the observations of the witness's envs as they are.
+        **setting: What else the callback counts on:
+            `env`, a function that makes your own Gymnasium env, to train on in place of the witness's;
+            `info`, a dict of entries to add to each step's `info`;
+            `dict_observations`, True for the keys of a goal env, or a list of keys;
+            `continuous`, True for continuous actions;
+            `normalize`, True for the framework's normalisation of the vector env;
+            `tensorboard`, True for a logger that writes to TensorBoard;
+            `monitor_dir`, a folder for the framework's files of episodes;
+            `arguments`, a dict of arguments for the algorithm's constructor.
 
     Attributes:
         profile: What the variant offers.
@@ -40,10 +50,12 @@ class TinyTrainer:
         variant: str | None = None,
         *,
         wrap_env: Callable[[Any], Any] | None = None,
+        **setting: Any,
     ) -> None:
-        self._adapter = _adapter_of(target, variant)
-        self._wrap_env = wrap_env or (lambda env: env)
-        self.profile = self._adapter.profile
+        self._adapters = _adapters_of(target)
+        self._variant_was_named = variant is not None
+        first = next(iter(self._adapters))
+        self._choose(first if variant is None else variant, Setting(wrap_env=wrap_env), setting)
 
     def run(self, factory: Factory | None = None, plan: Plan | None = None) -> Trace:
         """Train with the factory's callback and, after it, a recording probe. Exceptions pass.
@@ -57,53 +69,92 @@ class TinyTrainer:
         scenario = scenario_of(plan or Plan(), self.profile)
         probes = [PROBE]
         if factory is not None:
-            probes += [CHILD] * (CHILD in wanted_by(factory))
+            if CHILD in wanted_by(factory):
+                probes.append(CHILD)
             scenario = replace(scenario, callbacks=(subject(), *scenario.callbacks))
-        played = self._play(scenario, factory)
+        played = self._play(scenario, factory, Played())
         if played.error:
             raise played.error
         if only(RunEnd, played.events)[-1].outcome == "halted":
             raise AssertionError(f"Training was still running after {len(played.events)} events.")
         return Trace(played.events, probes, played.made.get(SUBJECT))
 
-    def _play(self, scenario: LoopScenario, factory: Factory | None = None) -> Played:
-        def make(rig: Rig, child: Any) -> Any:
-            assert factory is not None
-            return factory(
-                **{
-                    name: child if name == CHILD else self._wrapped(rig.evaluation_env(continuous=continuous))
-                    for name in wanted
-                }
+    def _choose(self, variant: str, setting: Setting, changes: Mapping[str, Any]) -> None:
+        if variant not in self._adapters:
+            raise InputError(
+                f"The target has no variant {variant!r}.", f"use one of: {', '.join(self._adapters)}."
             )
+        _validate(changes)
+        adapter = self._adapters[variant]
+        self._kit = adapter.callback_kit(dataclasses.replace(setting, **changes))
+        if lacking := [name for name, value in changes.items() if value and name not in self._kit.settings]:
+            raise InputError(
+                f"The setting `{lacking[0]}` cannot be given to {variant} of this target.",
+                f"use any of: {', '.join(sorted(self._kit.settings))}.",
+            )
+        self._env_options: dict[str, Any] | None = None
+        self.profile = adapter.profile
+        if self._kit.setting.hides_stamps:
+            hooks = {hook: values - session.STAMPED for hook, values in self.profile.hooks.items()}
+            self.profile = replace(self.profile, hooks=hooks)
+
+    def _changed(self, variant: str | None = None, **changes: Any) -> TinyTrainer:
+        other = copy.copy(self)
+        other._choose(self.profile.name if variant is None else variant, self._kit.setting, changes)
+        return other
+
+    def _play(
+        self,
+        scenario: LoopScenario,
+        factory: Factory | None,
+        played: Played,
+        after_run: Callable[[], None] | None = None,
+    ) -> Played:
+        def make(rig: SettingRig, child: Any) -> Any:
+            assert factory is not None
+            return factory(**{name: child if name == CHILD else rig.offered_env(options) for name in wanted})
 
         wanted = wanted_by(factory) if factory else []
-        continuous = "eval_env" in wanted and self._continuous
-        return play_with(self._adapter, scenario, make, self._wrapped)
+        # Callbacks are made before the trainer, so only a trial shows which actions it takes.
+        options = self._try_out() if "eval_env" in wanted else {}
+        session.play_with(self._kit, scenario, make, played, after_run)
+        return played
 
-    @cached_property
-    def _continuous(self) -> bool:
-        """Callbacks are made before the trainer, so only a trial shows which actions it takes."""
-        limits = self.profile.limits
-        trial = Plan(steps=limits.min_budget, rollout=limits.min_rollout)
-        return self._play(replace(scenario_of(trial, self.profile), callbacks=())).continuous
-
-    def _wrapped(self, env: Any) -> Any:
-        env = self._wrap_env(env)
-        if any(origin.framework == "stable_baselines3" for origin in self.profile.origins):
-            # It puts this around each plain env, so callbacks rightly count on `info["episode"]`.
-            from stable_baselines3.common.monitor import Monitor
-
-            return Monitor(env)
-        return env
+    def _try_out(self) -> dict[str, Any]:
+        """Train briefly without a callback, and give what the adapter asks of envs. Exceptions pass."""
+        if self._env_options is None:
+            limits = self.profile.limits
+            scenario = scenario_of(Plan(steps=limits.min_budget, rollout=limits.min_rollout), self.profile)
+            played = self._play(replace(scenario, callbacks=()), None, Played())
+            if played.error:
+                raise played.error
+            self._env_options = played.env_options
+        return self._env_options
 
 
-def _adapter_of(target: str | Adapter, variant: str | None) -> Adapter:
+def _validate(setting: Mapping[str, Any]) -> None:
+    names = [field.name for field in dataclasses.fields(Setting)]
+    if unknown := sorted(setting.keys() - names):
+        raise InputError(f"There is no setting {unknown[0]!r}.", f"use any of: {', '.join(names)}.")
+    if (env := setting.get("env")) is not None and not callable(env):
+        raise InputError(
+            f"`env` is a {type(env).__name__}, and each training needs new envs.",
+            'pass a function such as `lambda: gymnasium.make("CartPole-v1")`.',
+        )
+    for name, example in (("info", '{"cost": 1.0}'), ("arguments", '{"gamma": 0.9}')):
+        if not isinstance(setting.get(name, {}), Mapping):
+            raise InputError(f"`{name}` is no dict.", f"give keys with their values, as in {example}.")
+    if isinstance(keys := setting.get("dict_observations"), str):
+        raise InputError("`dict_observations` is one string.", f"give True, or a list such as [{keys!r}].")
+
+
+def _adapters_of(target: str | Adapter) -> dict[str, Adapter]:
     if isinstance(target, Adapter):
         adapters = {target.profile.name: target}
     elif not isinstance(target, str) or target.startswith("exec:"):
         raise InputError(
             f"{target!r} is no target that can run in this process.",
-            'give a name such as "reference" or "stable_baselines3", or an adapter.',
+            'give a Python target, such as "reference" or the import name of a framework, or an adapter.',
         )
     else:
         # The folder joins sys.path, so name it only where a file is to be found in it.
@@ -111,6 +162,4 @@ def _adapter_of(target: str | Adapter, variant: str | None) -> Adapter:
     loops = {name: adapter for name, adapter in adapters.items() if adapter.profile.hooks}
     if not loops:
         raise InputError("The target has no training loop with hooks.", "choose one that has.")
-    if variant is not None and variant not in loops:
-        raise InputError(f"The target has no variant {variant!r}.", f"use one of: {', '.join(loops)}.")
-    return loops[variant or next(iter(loops))]
+    return loops

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from stable_baselines3.common import logger as native
 from stable_baselines3.common.monitor import LoadMonitorResultsError, Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
-from rl_conformance.adapters.sb3.callback import ProbeCallback
+from rl_conformance.adapters.constructors import fresh
+from rl_conformance.adapters.sb3.weights import policy_weights
 from rl_conformance.core.errors import InputError
 from rl_conformance.harness.callback_kit import CallbackKit, Damage, Setting
-from rl_conformance.profile import Hook
+from rl_conformance.harness.spaces import Spaces
+from rl_conformance.harness.values import array
 
 if TYPE_CHECKING:
     from rl_conformance.adapters.sb3.adapter import SB3Adapter
+
+# The model records these and dumps them in one go, with no hook between.
+_NEVER_IN_THE_LOGGER = re.compile(r"""["'](rollout/(?:ep_rew_mean|ep_len_mean|success_rate)|time/fps)["']""")
 
 
 class _Output(native.KVWriter):
@@ -27,18 +34,19 @@ class _Output(native.KVWriter):
     def __init__(self) -> None:
         self.keys: set[str] = set()
         self.closed = self.written_after_close = False
+        self.misplaced: int | None = None  # a step at which the model's values went back in time
+        self._latest = 0
 
     def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
         self.keys.update(key_values)
+        if "train/n_updates" in key_values and step < self._latest and self.misplaced is None:
+            self.misplaced = step
+        if "time/total_timesteps" in key_values:
+            self._latest = step
         self.written_after_close |= self.closed
 
     def close(self) -> None:
         self.closed = True
-
-
-class _BufferBlindProbe(ProbeCallback):
-    def _on_rollout_end(self) -> None:
-        self._hear(Hook.ROLLOUT_END)
 
 
 class SB3Kit(CallbackKit):
@@ -59,8 +67,10 @@ class SB3Kit(CallbackKit):
         fitted.vec_env = partial(self._vec_env, adapter.vec_env)
         fitted.arguments = partial(self._arguments, adapter.arguments)
         fitted._made = []
-        if setting.hides_stamps:
-            fitted.wrap = self._blind_probe
+        self._spaces = adapter.spaces
+        if setting.env:  # a user's env has the form that it needs
+            fitted._in_form = lambda make: make()
+            self._spaces = Spaces()
         super().__init__(fitted, setting)
         self._has_dicts = False
         self._watched: dict[int, tuple[native.Logger, _Output]] = {}
@@ -76,12 +86,7 @@ class SB3Kit(CallbackKit):
         arguments = plain(scenario)
         if self._has_dicts and isinstance(arguments.get("policy"), str):
             arguments["policy"] = arguments["policy"].replace("Mlp", "MultiInput")
-        return {**arguments, **copy.deepcopy(dict(self.setting.arguments))}
-
-    def _blind_probe(self, probe: Any) -> ProbeCallback:
-        callback = _BufferBlindProbe(probe)
-        self.adapter._made.append(callback)  # type: ignore[attr-defined]
-        return callback
+        return {**arguments, **fresh(self.setting.arguments)}
 
     def usual_env(self, env: Any, index: int | None) -> Any:
         # It puts a Monitor around each plain env, so callbacks rightly count on `info["episode"]`.
@@ -91,11 +96,14 @@ class SB3Kit(CallbackKit):
         return Monitor(env, path, info_keywords=tuple(self.setting.info))
 
     def evaluation_env(self, env: Any) -> Any:
+        env = self._spaces.wrap(env)
         if self.setting.normalize:
             return VecNormalize(DummyVecEnv([lambda: env]), training=False, norm_reward=False)
         return env
 
     def equip(self, trainer: Any, folder: str) -> None:
+        if self.setting.normalize and trainer.get_vec_normalize_env() is None:
+            raise InputError("This algorithm takes no vector env to normalise.", "leave `normalize` out.")
         if not self.setting.tensorboard:
             return
         if getattr(native, "SummaryWriter", None) is None:
@@ -120,6 +128,17 @@ class SB3Kit(CallbackKit):
             return "It reads the files of a Monitor. Pass their folder as monitor_dir=..."
         return None
 
+    def dead_reads(self, source: str) -> list[str]:
+        lines = source.splitlines()
+        recorded = {key for line in lines if ".record" in line for key in _NEVER_IN_THE_LOGGER.findall(line)}
+        keys = sorted(set(_NEVER_IN_THE_LOGGER.findall(source)) - recorded)
+        if not keys or "name_to_value" not in source:
+            return []
+        return [
+            f"It looks for {' and '.join(keys)} in the logger, which never holds that during a hook: the "
+            "model records it and dumps it at once. For episodes, read model.ep_info_buffer."
+        ]
+
     def acted_on(self, callback: Any) -> Any:
         return callback.model._last_obs
 
@@ -138,7 +157,13 @@ class SB3Kit(CallbackKit):
             found.append(Damage("It closed the model's logger, which a later run may need.", certain=False))
         if trainer.logger is not logger:
             found.append(Damage("It replaced the model's logger, and so the user's outputs.", certain=False))
-        if not all(weight.isfinite().all() for weight in trainer.policy.parameters()):
+        if output.misplaced is not None:
+            problem = (
+                f"It called logger.dump with step {output.misplaced}, which is not the timestep. So the "
+                "model's own train/ values were logged at that step too. Pass self.num_timesteps."
+            )
+            found.append(Damage(problem, certain=False))
+        if not all(np.isfinite(array(weight)).all() for weight in policy_weights(trainer)()):
             found.append(Damage("After training, some of the policy's weights are NaN or infinite."))
         if self.setting.normalize and not trainer.get_vec_normalize_env().training:
             problem = "It left `training` off in the training env's VecNormalize, so the statistics froze."

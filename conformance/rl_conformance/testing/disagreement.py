@@ -1,0 +1,40 @@
+"""Holding what a trainer believes against what its envs did, just before a callback's step hook."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from rl_conformance.harness.callback_kit import CallbackKit
+from rl_conformance.profile import Hook
+from rl_conformance.testing.session import Played
+
+# meddled: something else than the trainer stepped or reset a training env.
+# stale: after that, the trainer acted on an observation that was no longer the env's.
+# unreadable: the trainer's observations cannot be compared with the envs'.
+# miscounted: the trainer's count of timesteps is not that of its own steps.
+Sighting = Literal["meddled", "stale", "unreadable", "miscounted"]
+
+
+def disagreements(kit: CallbackKit, callback: Any, played: Played, unmade: int, calls: int) -> set[Sighting]:
+    """What is amiss now, after so many `calls`, and `unmade` timesteps that we added to the count."""
+    if not kit.adapter.profile.offers(Hook.STEP, "observations"):
+        return set()  # this loop does not call the hook once after each step, or changes what it sees
+    if (counted := kit.timesteps(callback)) is None:
+        return set()
+    found: set[Sighting] = set()
+    envs = [env for _, env in sorted(played.envs.items())]
+    uncounted = sum(env.steps for env in envs) + unmade - counted
+    if uncounted < 0 or (uncounted and all(env.steps == calls + 1 for env in envs)):
+        found.add("miscounted")
+    elif uncounted or any(env.cut_short for env in envs):
+        found.add("meddled")
+    if kit.setting.normalize or not _agree(kit.acted_on(callback), [env.acted_on for env in envs]):
+        is_comparable = not (kit.setting.normalize or kit.setting.dict_observations or kit.setting.wrap_env)
+        found.add("stale" if "meddled" in found and is_comparable else "unreadable")
+    return found
+
+
+def _agree(believed: Any, true: list[Any]) -> bool:
+    if not isinstance(believed, np.ndarray) or any(np.shape(row) != believed.shape[1:] for row in true):
+        return False
+    return np.array_equal(believed, np.asarray(true, believed.dtype))

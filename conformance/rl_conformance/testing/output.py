@@ -1,0 +1,120 @@
+"""Whether a callback destroys what it wrote in an earlier run.
+
+The second run is shorter than the first. So a log that was begun anew ends up shorter, while a log that is
+kept grows, and a summary or a checkpoint that is rightly overwritten keeps its size.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rl_conformance.profile import Feature
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.testing.edges import resumed
+from rl_conformance.testing.lines import OwnCode
+from rl_conformance.testing.trials import Finding, Note, Observer, Trial, Trials
+
+_EPISODES = (4,)  # all alike, so that a file about the last episode keeps its size
+_SECOND = 8
+_SHRUNK = 2 / 3
+_listeners: list[Callable[[str], None]] = []
+
+
+class _Size(NamedTuple):
+    bytes: int
+    lines: int | None  # None if it is no text
+
+
+def earlier_output(trials: Trials, alone: Trial) -> Iterator[Finding | Note]:
+    """A run that goes on from another keeps that one's files."""
+    first = 3 * _SECOND
+    if Feature.CONTINUE not in trials.profile.features or trials.subject.steps < first:
+        yield Note(f"it needs a trainer that can continue a run, and steps={first} or more", ran=False)
+        return
+    runs = Run(budget=first), Run(budget=_SECOND, mode="continue")
+    scenario = replace(trials.alone(episodes=_EPISODES), runs=runs)
+    ledger = _sizes(trials, scenario)
+    if losses := list(ledger.losses("A second run that continued the count")):
+        yield from losses
+    elif (
+        ledger.sizes and ledger.sizes[0] and (loading := resumed(trials, first, _SECOND, episodes=_EPISODES))
+    ):
+        for loss in _sizes(trials, loading).losses("A new callback that went on from a checkpoint"):
+            yield loss.doubtful("That is right only if each run is given a path of its own.")
+
+
+def _sizes(trials: Trials, scenario: LoopScenario) -> _Ledger:
+    ledger = _Ledger(trials.subject.code)
+    _listen()
+    _listeners.append(ledger.opened)
+    try:
+        trials.run(scenario, lambda: ledger)
+    finally:
+        _listeners.clear()
+    return ledger
+
+
+class _Ledger(Observer):
+    """The sizes of the callback's files after each run."""
+
+    def __init__(self, code: OwnCode) -> None:
+        self.sizes: list[dict[Path, _Size]] = []
+        self._code = code
+        self._own: set[Path] = set()
+        self._others: set[Path] = set()  # such as those of a wrapper around the env
+        self._trial: Trial | None = None
+
+    def opened(self, path: str) -> None:
+        (self._own if self._code.is_running() else self._others).add(Path(path))
+
+    def attach(self, trial: Trial, callback: Any) -> None:
+        if trial is not self._trial:
+            self._trial, self.sizes = trial, []
+
+    def after_run(self, trial: Trial) -> None:
+        paths = set(Path.cwd().rglob("*")) - self._others | self._own
+        self.sizes.append({path: _size_of(path) for path in paths if path.is_file()})
+
+    def losses(self, culprit: str) -> Iterator[Finding]:
+        if len(self.sizes) < 2:
+            return
+        before, after = self.sizes
+        if len(after) < len(before):  # else it keeps only its newest files
+            gone = sorted(path.name for path in before.keys() - after.keys())
+            yield Finding(f"{culprit} deleted files of the first run, such as {gone[0]}.")
+        for path in sorted(before.keys() & after.keys()):
+            old, new = before[path], after[path]
+            if old.lines and new.lines is not None and new.lines < old.lines:
+                yield Finding(
+                    f"{culprit} began {path.name} anew: it had {old.lines} lines, and has {new.lines} now. "
+                    "Append to it, or give each run a file of its own.",
+                    certain=new.lines < _SHRUNK * old.lines,
+                )
+            elif new.bytes < _SHRUNK * old.bytes and old.bytes > 64:
+                problem = f"{culprit} shrank {path.name} from {old.bytes:,} bytes to {new.bytes:,}."
+                yield Finding(problem, certain=False)
+
+
+def _size_of(path: Path) -> _Size:
+    data = path.read_bytes()
+    return _Size(len(data), None if b"\0" in data else data.count(b"\n"))
+
+
+@cache
+def _listen() -> None:
+    """Files outside the scratch folder are found by their opening. An audit hook cannot be removed."""
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:  # pragma: no cover (untraceable)
+        if _listeners and event == "open":
+            path, _, flags = arguments
+            if flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(path, int):
+                _listeners[0](os.path.abspath(os.fsdecode(path)))
+
+    sys.addaudithook(on_event)
