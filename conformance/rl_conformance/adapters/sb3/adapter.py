@@ -135,6 +135,7 @@ class SB3Adapter(Adapter):
         self._weights = named.get("weights")
         self._made: list[ProbeCallback] = []
         self._replaced: dict[str, int] = {}
+        self._compiled: dict[str, dict[str, Any]] = {}
         self._unbuildable = False
         self._is_stock = algorithm.__module__.partition(".")[0] in PACKAGES
         self._off_policy = issubclass(algorithm, OffPolicyAlgorithm) or (
@@ -172,9 +173,9 @@ class SB3Adapter(Adapter):
         def play(needs: Needs) -> Attempt:
             self._settle(needs)
             self._replaced.clear()
+            self._compiled.clear()
             return attempt(self, plain_scenario(self.profile.limits.min_rollout, needs.min_warmup))
 
-        parts.reuse_compiled_code()
         needs, first = search(self.algorithm, self._needs, fixed, play)
         self._settle(needs)
         self._unbuildable = not first.trainers
@@ -332,6 +333,7 @@ class SB3Adapter(Adapter):
         # Without a logger of its own, each run leaves a folder behind.
         (logs := rig.folder / "logs").mkdir(exist_ok=True)
         model.set_logger(Logger(str(logs), [_ScoreWriter(rig)]))
+        parts.reuse_compiled_code(model, self._compiled)
         features = self.profile.features
         if Feature.WEIGHTS in features:
             rig.watch_weights(self._weights_of(model))

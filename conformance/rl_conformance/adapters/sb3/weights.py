@@ -1,9 +1,6 @@
 """Where a model keeps what it learns: torch's parameters, Flax's train states, or plain arrays."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -63,19 +60,13 @@ def _part(model: Any, *names: str) -> Any:
     return next((part for name in names if (part := getattr(policy, name, None)) is not None), policy)
 
 
-def reuse_compiled_code() -> None:
-    """Each new JAX model has new functions, which would be compiled anew for each scenario."""
-    jax = sys.modules.get("jax")
-    if jax and not jax.config.jax_compilation_cache_dir:
-        jax.config.update("jax_compilation_cache_dir", _cache_folder().name)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        # JAX decides at its first compilation whether it has a cache, and importing the target may be that.
-        from jax.experimental.compilation_cache import compilation_cache
+def reuse_compiled_code(model: Any, functions: dict[str, dict[str, Any]]) -> None:
+    """Give the model's Flax train states the functions of an earlier model that was built the same way.
 
-        compilation_cache.reset_cache()
-
-
-@cache
-def _cache_folder() -> TemporaryDirectory[str]:
-    """It lasts as long as the process."""
-    return TemporaryDirectory(prefix="jax-", ignore_cleanup_errors=True)
+    JAX finds compiled code by the identity of those functions, so each scenario would compile for seconds.
+    """
+    for owner in (model, getattr(model, "policy", None)):
+        for name, state in _parts(owner):
+            if hasattr(state, "apply_fn") and hasattr(state, "tx"):
+                own = {"apply_fn": state.apply_fn, "tx": state.tx}
+                setattr(owner, name, state.replace(**functions.setdefault(name, own)))
