@@ -10,6 +10,7 @@ import numpy as np
 import stable_baselines3 as sb3
 from gymnasium import Space
 from gymnasium.spaces import Box
+from msgspec.structs import replace
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -53,6 +54,7 @@ DIALECT = Dialect(
     evaluation=_BY_CALLS,
     checkpoints=_BY_CALLS,
 )
+_ON_POLICY_DIALECT = replace(DIALECT, truncated_reward="bootstrapped_after_step")
 FEATURES = frozenset(
     {Feature.LISTS, Feature.CONTINUE, Feature.RESTART, Feature.RUN_CALLBACKS}
     | {Feature.WEIGHTS, Feature.SEEDED, Feature.EVERY_N}
@@ -192,7 +194,7 @@ class SB3Adapter(Adapter):
             name=self.algorithm.__name__,
             hooks=offered_values(self._off_policy),
             features=FEATURES | ({Feature.WARMUP, Feature.OPTIONS} if self._off_policy else set()),
-            dialect=DIALECT,
+            dialect=DIALECT if self._off_policy else _ON_POLICY_DIALECT,
             # Advantages are normalised over the batch, which needs two of them.
             limits=Limits(min_rollout=1 if self._off_policy else 2),
             origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=variant),),

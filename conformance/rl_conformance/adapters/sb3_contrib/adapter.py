@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from rl_conformance.adapters.sb3.adapter import SB3Adapter
+from rl_conformance.adapters.sb3.adapter import DIALECT, SB3Adapter
 from rl_conformance.adapters.sb3.callback import CONTEXT, COUNTERS, FROM_PARENT
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.profile import Feature, Hook, Limits, Origin, Profile
@@ -49,7 +49,7 @@ class ContribAdapter(SB3Adapter):
                 Hook.STEP: COUNTERS | FROM_PARENT,
             },
             features=profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE} | {Feature.OPTIONS},
-            dialect=replace(profile.dialect, rollouts="variable", rollout_end_after_stop="fires"),
+            dialect=replace(DIALECT, rollouts="variable", rollout_end_after_stop="fires"),
             limits=Limits(),
         )
 
