@@ -3,10 +3,15 @@
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.engine.counts import Traces
 from rl_conformance.engine.judge import Judge, Settings
+from rl_conformance.generation.loop import KIND
+from rl_conformance.generation.pool import pool
+from rl_conformance.harness.cartpole import one_rollout
 from tests.designs.framework import DesignAdapter
 from tests.designs.judging import judged, started
-from tests.designs.legal import DESIGNS, FAULTS, UNDECLARED
+from tests.designs.legal import AT_START, DESIGNS, FAULTS, UNDECLARED
 
 
 def adapter(design, bug=None, **more):
@@ -90,3 +95,37 @@ def test_weights_that_never_change_leave_the_rule_unjudged():
         True,
     )
     assert restored.unreached == ("weights",)
+
+
+def violations(design, contract):
+    """The data of each violation in the fixed scenarios."""
+    with started(design) as target:
+        (profile,) = target.hello.variants
+        cases = (Traces(target, profile).case(LoopCase, each) for each in pool(KIND, profile, "quick", 0))
+        concerned = (case for case in cases if case.concerns(contract))
+        return [
+            check.data for case in concerned for check in CONTRACTS[contract].check(case) if check.problem
+        ]
+
+
+@pytest.mark.parametrize(
+    ("contract", "moments"),
+    [
+        ("abort.stops", {True, False}),
+        ("abort.no-update-after", {True, False}),
+        ("abort.false-values", {False}),
+    ],
+)
+def test_a_stop_before_any_training_does_not_stand_for_the_others(contract, moments):
+    deaf = DesignAdapter(["deaf"], stop_hook="evaluation_end", evaluation=AT_START)
+    assert {data["before_training"] for data in violations(deaf, contract)} == moments
+
+
+def test_a_score_that_is_the_best_so_far_is_named_as_that():
+    found = violations(adapter("plain", "best-score"), "evaluation.hook-score")
+    assert {(data["hook"], data["best_so_far"]) for data in found} == {("evaluation_end", True)}
+
+
+def test_a_benchmark_trains_one_rollout_in_any_unit():
+    budgets = {"plain": 16, "budget in epochs": 1, "budget in updates": 2}
+    assert {name: one_rollout(adapter(name), 16).runs[0].budget for name in budgets} == budgets

@@ -95,7 +95,13 @@ def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:
         if precedes_its_update(run, stop):
             changes = only(Update, changes)[1:]
         if changes or _sees_learning(case) or (alone and _sees_learning(_without_the_stop(case))):
-            yield require([*changes, run.end][0], not changes, "no update after the stop", code="no-update")
+            yield require(
+                [*changes, run.end][0],
+                not changes,
+                "no update after the stop",
+                code="no-update",
+                before_training=not run.position(stop),
+            )
         else:
             yield unseen(run.end, "the witness never saw the weights change; check `rig.watch_weights`")
 

@@ -12,14 +12,14 @@ from rl_conformance.contracts.analysis.counters import (
     updates_are_right,
 )
 from rl_conformance.contracts.analysis.loop import LoopCase
-from rl_conformance.contracts.analysis.units import begins_a_span, counted, span_ends
+from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
 from rl_conformance.contracts.base import Check, expect, require
 from rl_conformance.contracts.needs import LOOP, Need, dialect, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
-from rl_conformance.profile import Feature, Hook
+from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.profile.values import Transition
 from rl_conformance.trace.loop import EnvStep, Heard, Update
-from rl_conformance.trace.runs import only
+from rl_conformance.trace.runs import RunRecord, only
 
 _COUNTER = "the code that raises the counter, and where it stands relative to the hook"
 _OPEN_AN_EPOCH = (Hook.EPOCH_START, Hook.ROLLOUT_START)
@@ -157,6 +157,21 @@ def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
             yield from _held_once(event, run.steps_before(event), event.view.memory or (), "memory")
 
 
+def _sums_are_right(case: LoopCase, run: RunRecord, end: Heard, last: EnvStep) -> Iterator[Check]:
+    """An episode's length and return. The details name the two places where such sums go wrong."""
+    steps = [s for s in only(EnvStep, case.events[: last.index + 1]) if s.instance == last.instance]
+    first, earlier = steps[-last.position :][0], steps[: -last.position]
+    edges = rollout_ends(case, run) or ()
+    details = {
+        "spans_rollouts": any(run.position(first) <= edge < run.position(last) for edge in edges),
+        "after_cut_episode": bool(earlier) and not earlier[-1].done,
+    }
+    sums: dict[Value, float] = {"episode_length": last.position, "episode_return": last.total}
+    for value, wanted in sums.items():
+        if case.offers(end, value):
+            yield expect(end, value, seen=getattr(end.view, value), wanted=wanted, code=value, **details)
+
+
 @contract(
     "counting.episodes",
     needs=[Hook.EPISODE_END],
@@ -178,22 +193,7 @@ def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
                     yield require(
                         event, ends[step.index] == 1, "one episode_end for an episode", code="one-end"
                     )
-                    if case.offers(event, "episode_length"):
-                        yield expect(
-                            event,
-                            "episode_length",
-                            seen=event.view.episode_length,
-                            wanted=step.position,
-                            code="episode_length",
-                        )
-                    if case.offers(event, "episode_return"):
-                        yield expect(
-                            event,
-                            "episode_return",
-                            seen=event.view.episode_return,
-                            wanted=step.total,
-                            code="episode_return",
-                        )
+                    yield from _sums_are_right(case, run, event, step)
             for step in (step for tick in run.settled_ticks for step in tick if step.done):
                 yield require(
                     step, ends[step.index], f"an episode_end for {probe} after this step", code="episode-end"

@@ -10,7 +10,7 @@ from rl_conformance.contracts.analysis.counters import labels, timesteps_are_rig
 from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.spans import fires_once_at
-from rl_conformance.contracts.base import Check, expect, require
+from rl_conformance.contracts.base import Check, expect, require, same
 from rl_conformance.contracts.needs import each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
@@ -125,12 +125,17 @@ def hooks_are_given_the_latest_score(case: LoopCase) -> Iterator[Check]:
 
     A hook that stops or prunes a run decides on that number.
     """
+    scores: dict[int, list[float]] = defaultdict(list)  # by run, with those that continue it
     for evaluation in _whole(case):
-        score = evaluation.score(range(case.scenario.groups))
+        so_far = scores[sum(run.plan.mode != "continue" for run in evaluation.run.history)]
+        if (score := evaluation.score(range(case.scenario.groups))) is not None:
+            so_far.append(score)
+        best = max(so_far, default=None)
         for event in only(Heard, evaluation.aftermath):
             if event.hook in (Hook.EVALUATION_END, Hook.NEW_BEST) and case.offers(event, "score"):
                 fell = score is not None and event.view.score is not None and score < event.view.score
-                yield expect(event, "score", seen=event.view.score, wanted=score, code="score", too_high=fell)
+                details = {"too_high": fell, "hook": event.hook, "best_so_far": same(event.view.score, best)}
+                yield expect(event, "score", seen=event.view.score, wanted=score, code="score", **details)
 
 
 @contract(

@@ -79,18 +79,22 @@ def _listening(profile: Profile) -> Iterator[LoopScenario]:
 
 
 def _stopping(profile: Profile) -> Iterator[LoopScenario]:
-    def stopper(name: str = "A", at: int = 1, **script: Any) -> ProbeNode:
+    in_evaluation = profile.dialect.stop_hook in EVALUATION_HOOKS
+    # A stop in an evaluation before any training is a case of its own, and must not stand for all others.
+    first = 2 if in_evaluation and profile.dialect.evaluation.at_start else 1
+
+    def stopper(name: str = "A", at: int = first, **script: Any) -> ProbeNode:
         return ProbeNode(name=name, stop_at=at, **script)
 
     # Enough budget to leave some after the first stop, whatever the hook and the latency.
     room = 8 + profile.dialect.stop_steps
-    yield _loop(stopper(), budget=room)
+    yield _loop(stopper(at=1), budget=room)
     yield _loop(stopper(at=2), budget=2)
     if profile.dialect.rollouts != "fixed":  # the very last step of a rollout of whole episodes
         yield _loop(stopper(at=6), budget=6)
     if profile.limits.max_epoch > 1:
         yield _loop(stopper(), budget=2 * room, epoch=2)
-    if profile.dialect.stop_hook in EVALUATION_HOOKS:  # the first evaluation may come before any training
+    if in_evaluation:
         yield _loop(stopper(at=2), budget=room)
         yield _loop(stopper(at=2), budget=room, then="restart 4")
     yield _loop(stopper(at=3), budget=4 * room, envs=2)

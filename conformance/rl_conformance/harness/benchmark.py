@@ -23,6 +23,10 @@ class Benchmark(ABC):
     def step(self, callbacks: list[Any]) -> Timed:
         """A function that does for these callbacks what a step does: counters, locals and the hook."""
 
+    def registered(self, callbacks: list[Any]) -> list[Any]:
+        """What the adapter's `build` is given for these callbacks. Join them here if it takes only one."""
+        return callbacks
+
     def idle_callback(self) -> Any:
         """A new callback that leaves the step hook alone."""
         return None

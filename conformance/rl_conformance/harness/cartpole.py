@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import Any, ClassVar, cast
 
 import gymnasium
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.units import per_rollout
 
 _STEPS_PER_UPDATE = 8
 
@@ -50,10 +53,8 @@ class CartPole(gymnasium.Wrapper[Any, Any, Any, Any]):
 class _UnwatchedRig:
     """Offers what a `Rig` does."""
 
-    def __init__(self, steps: int, folder: Path) -> None:
-        self.run = Run(budget=steps)
-        self.scenario = LoopScenario(rollout=steps, updates=-(-steps // _STEPS_PER_UPDATE), runs=(self.run,))
-        self.folder = folder
+    def __init__(self, scenario: LoopScenario, folder: Path) -> None:
+        self.scenario, self.run, self.folder = scenario, scenario.runs[0], folder
 
     def env(self, index: int = 0, *, continuous: bool = False) -> CartPole:
         return CartPole(continuous)
@@ -69,8 +70,15 @@ class _UnwatchedRig:
         return lambda *arguments, **keywords: None
 
 
+def one_rollout(adapter: Adapter, steps: int) -> LoopScenario:
+    """A scenario of so many steps, with its budget in the adapter's unit."""
+    scenario = LoopScenario(rollout=steps, updates=-(-steps // _STEPS_PER_UPDATE))
+    budget = math.ceil(per_rollout(scenario, adapter.profile.dialect.budget_unit))
+    return replace(scenario, runs=(Run(budget=budget),))
+
+
 @contextmanager
 def trainer(adapter: Adapter, callbacks: list[Any], steps: int = 2) -> Iterator[Any]:
     """The adapter's trainer for one rollout of so many steps. Its files last until the block ends."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield adapter.build(cast(Rig, _UnwatchedRig(steps, Path(folder))), callbacks)
+        yield adapter.build(cast(Rig, _UnwatchedRig(one_rollout(adapter, steps), Path(folder))), callbacks)

@@ -84,6 +84,10 @@ class Rig:
         """Call this as an update begins, where there is no torch optimizer. For `Feature.UPDATES`."""
         self._session.note(Update(group=group or self.scenario.group_names[0]))
 
+    def watch_optimizer_state(self, optimizers: Iterable[Any]) -> None:
+        """Name the torch optimizers where `note_update` tells of updates. For `Feature.OPTIMIZER_STATE`."""
+        self._session.watch.optimizers = {str(index): each for index, each in enumerate(optimizers)}
+
     def watch_mode(self, is_training: Callable[[], bool]) -> None:
         """Say how to tell whether the policy is in training mode. For `Feature.POLICY_MODE`."""
         self._session.watch.is_training = is_training

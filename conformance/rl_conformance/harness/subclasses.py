@@ -12,7 +12,7 @@ from rl_conformance.harness.frameworks import bases_of, frameworks
 from rl_conformance.harness.importing import FILE_PREFIX
 from rl_conformance.protocol.messages import LeftOut
 
-_ENTRY_METHODS = ("learn", "fit", "train")
+_ENTRY_METHODS = ("learn", "fit", "run_training", "train")
 
 
 def adapt(cls: type) -> Adapter | None:

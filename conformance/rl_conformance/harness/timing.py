@@ -17,7 +17,6 @@ from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark, Timed
 from rl_conformance.profile import Hook
 from rl_conformance.protocol.messages import Measure, Measured, Workload
-from rl_conformance.scenario.loop import Run
 
 _LIST_LENGTH = 10
 
@@ -50,9 +49,9 @@ class Timer:
         if (benchmark := self._benchmarks[variant]) is None:
             return Measured()
         if workload == "training":
-            return (
-                _train(adapter, _callbacks(benchmark, count), steps) if adapter.profile.hooks else Measured()
-            )
+            if not adapter.profile.hooks:
+                return Measured()
+            return _train(adapter, benchmark.registered(_callbacks(benchmark, count)), steps)
         if workload == "memory":
             return _weigh(benchmark.step(_callbacks(benchmark, count)), steps)
         if (key := (variant, workload, count)) not in self._subjects:
@@ -127,7 +126,7 @@ def _train(adapter: Adapter, callbacks: list[Any], steps: int) -> Measured:
         with _untraced():
             # A rollout is too long to go uninterrupted, so the wall clock would count other work.
             start = time.process_time()
-            adapter.train(trainer, callbacks, Run(budget=steps))
+            adapter.train(trainer, callbacks, cartpole.one_rollout(adapter, steps).runs[0])
             seconds = time.process_time() - start
         adapter.close(trainer)
     made = cartpole.CartPole.steps_made - before

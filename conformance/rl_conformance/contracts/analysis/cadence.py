@@ -94,10 +94,19 @@ def fires_as_declared(
     for position in range(len(run.settled_moves) + 1):
         fired, wanted = seen.get(position, []), due[position]
         if len(fired) > max(wanted, cadence.at_start and not position):
-            yield require(fired[wanted], False, f"no {what} here ({rule})", code="extra-firing")
+            yield require(
+                fired[wanted], False, f"no {what} here ({rule})", code="extra-firing", period=node.period
+            )
         elif wanted and position:
             after = run.moves[position - 1][-1]
             wish = f"{what} after this step ({rule})"
-            yield require(after, len(fired) == wanted, wish, code="missed-firing", after_steps=position)
+            yield require(
+                after,
+                len(fired) == wanted,
+                wish,
+                code="missed-firing",
+                after_steps=position,
+                period=node.period,
+            )
         elif wanted:
             yield require([*run.work, run.end][0], fired, f"{what} before training", code="first-firing")
