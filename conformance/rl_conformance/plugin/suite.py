@@ -7,7 +7,7 @@ import pytest
 
 from rl_conformance.contracts import CONTRACTS, loading, registry
 from rl_conformance.core.errors import InputError
-from rl_conformance.plugin import benchmarks
+from rl_conformance.plugin.benchmarks import install as install_benchmarks
 from rl_conformance.plugin.debugging import Debugging
 from rl_conformance.plugin.items import MARKER, StandingError, SuiteCollector, is_selected
 from rl_conformance.plugin.line_coverage import LineCoverage
@@ -40,7 +40,7 @@ def install(config: pytest.Config) -> None:
     config.pluginmanager.register(outcome := Outcome(request, ledger), "rl-conformance-outcome")
     config.pluginmanager.register(Printing(ledger), "rl-conformance-printing")
     if config.option.rl_bench or config.option.rl_bench_max is not None:
-        benchmarks.install(config, request, outcome.overheads)
+        install_benchmarks(config, request, outcome.overheads)
     if request.launch.cover:
         config.pluginmanager.register(LineCoverage(request), "rl-conformance-reach")
     if config.getoption("usepdb", False):
