@@ -236,7 +236,7 @@ class DesignAdapter(Adapter):
         }
         hooks = {hook: set(_COUNTERS) for hook in Hook if hook not in left_out}
         for hook in (Hook.EVALUATION_END, Hook.NEW_BEST):
-            hooks[hook].add("score")
+            hooks.get(hook, set()).add("score")
         if offline:
             hooks = {
                 hook: values - {"timesteps"} for hook, values in hooks.items() if hook not in _COLLECTING

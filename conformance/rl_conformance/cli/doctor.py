@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _report(diagnosis: Diagnosis) -> Iterator[str]:
     from rl_conformance.doctor.formatting import WIDTH, declaration
+    from rl_conformance.doctor.next_step import best_declaration
     from rl_conformance.trace import timeline
 
     yield f"Timeline of the simplest case: {diagnosis.scenario.describe()}."
@@ -80,6 +81,13 @@ def _report(diagnosis: Diagnosis) -> Iterator[str]:
         yield textwrap.fill(
             finding, WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
         )
+    if best := best_declaration(diagnosis.observed):
+        declared, contracts = best
+        advice = (
+            f"If the framework has it, declare {declared} next. No other single declaration makes more "
+            f"contracts apply: {', '.join(contracts)}."
+        )
+        yield "\n" + textwrap.fill(advice, WIDTH, break_on_hyphens=False)
     if diagnosis.violated:
         violated = (
             f"Violated under the observed profile too: {', '.join(diagnosis.violated)}. pytest explains each."

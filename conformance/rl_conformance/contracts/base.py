@@ -16,6 +16,7 @@ from rl_conformance.trace import EventLog
 from rl_conformance.trace.base import Event
 
 Level = Literal["MUST", "SHOULD"]
+ADAPTER_RAISED = "adapter-raised"  # the code of a check that found no fault of the framework's
 
 
 class Check(NamedTuple):

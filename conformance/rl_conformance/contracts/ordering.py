@@ -8,7 +8,7 @@ from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.analysis.spans import fires_once_at, follows_the_updates
 from rl_conformance.contracts.analysis.step_values import may_be_bootstrapped
 from rl_conformance.contracts.analysis.units import begins_a_span, rollout_ends, span_ends
-from rl_conformance.contracts.base import Check, expect, held, raised, require
+from rl_conformance.contracts.base import ADAPTER_RAISED, Check, expect, held, raised, require
 from rl_conformance.contracts.needs import (
     LOOP,
     SECOND_RUN,
@@ -47,6 +47,9 @@ def completes(case: LoopCase) -> Iterator[Check]:
             yield require(
                 run.end, False, f"an end; it was still running after {len(case.events)} events", code="ends"
             )
+        elif run.end.by_adapter:
+            wanted = f"no exception; got {run.end.error}"
+            yield require(run.end, False, wanted, code=ADAPTER_RAISED, **raised(run.end.error))
         elif not (run.failure or may_refuse or (run.plan.mode == "load" and not run.moves)):
             yield require(
                 run.end,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rl_conformance.doctor.capabilities import fired_by_adapter, fit_features, fit_hooks
 from rl_conformance.doctor.dialect import fit_dialect
 from rl_conformance.doctor.examiner import Examiner
+from rl_conformance.doctor.mistakes import usual_mistakes
 from rl_conformance.engine.target import Target
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.scenario import Scenario
@@ -35,8 +36,10 @@ def diagnose(target: Target, declared: Profile) -> Diagnosis:
     examiner = Examiner(target, declared)
     scenario, trace = examiner.smoke()
     findings = list(fired_by_adapter(examiner.loop_traces(declared, locate=True)))
-    profile = declared
-    for fit in (fit_hooks, fit_features, fit_dialect):
+    mistakes = usual_mistakes(examiner, declared)
+    profile, findings = declared, findings + mistakes
+    # A dialect that is fitted to such a mistake would only mislead.
+    for fit in (fit_hooks, fit_features) if mistakes else (fit_hooks, fit_features, fit_dialect):
         profile, more = fit(examiner, profile)
         findings += more
         if reason := contradiction(profile):

@@ -59,6 +59,10 @@ class Examiner:
         """The trace of each fixed loop scenario, the simplest first."""
         return [self.traces.play(s, locate=locate) for s in self._scenarios(profile, LoopScenario)]
 
+    def scenarios(self, profile: Profile) -> list[Scenario]:
+        """The corpus of each kind that the variant plays."""
+        return [scenario for kind in self._kinds for scenario in self._scenarios(profile, kind)]
+
     def judge(self, profile: Profile) -> Verdicts:
         """What each contract makes of the fixed scenarios under this profile."""
         if known := next((verdicts for other, verdicts in self._verdicts if other == profile), None):
@@ -84,15 +88,16 @@ class Examiner:
         """Whether any fixed scenario violates the contract. Trying the suspect first is only a short cut."""
         counts = self._new_counts(contract)
         suspects = [suspect] if suspect is not None and suspect.skip_reason(profile) is None else []
-        first = (self._case(profile, contract.case, scenario) for scenario in suspects)
+        first = (self.case(profile, contract.case, scenario) for scenario in suspects)
         cases = itertools.chain(first, self.cases(profile, contract.case))
         return any(None in counts.violations(case) for case in cases)
 
     def cases(self, profile: Profile, kind: type[Case]) -> Iterator[Case]:
         """Each fixed scenario of a kind, with its trace."""
-        return (self._case(profile, kind, scenario) for scenario in self._scenarios(profile, kind.kind))
+        return (self.case(profile, kind, scenario) for scenario in self._scenarios(profile, kind.kind))
 
-    def _case(self, profile: Profile, kind: type[Case], scenario: Scenario) -> Case:
+    def case(self, profile: Profile, kind: type[Case], scenario: Scenario) -> Case:
+        """One scenario with its trace."""
         return kind(profile, scenario, self.traces.play(scenario), self.traces.play)
 
     def _scenarios(self, profile: Profile, kind: type[BaseScenario]) -> list[Scenario]:

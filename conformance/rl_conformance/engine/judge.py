@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.base import Case, Contract
+from rl_conformance.contracts.base import ADAPTER_RAISED, Case, Contract
 from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine import proposals, tightening
 from rl_conformance.engine.counts import Counts, Crash, Traces, Violation, run_scenarios
-from rl_conformance.engine.message import evidence_of, explain
+from rl_conformance.engine.message import adapter_error, evidence_of, explain
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
@@ -260,6 +260,8 @@ class Judge:
                 if known or contract.level != "MUST":  # a verdict that passes must not hide it
                     return self._result(contract, "error", f"{self._subject}\n{error}")
                 remarks.append(f"While the case was being made smaller: {error.cause}")
+        if violation.check.code == ADAPTER_RAISED and not known:
+            return self._result(contract, "error", f"{self._subject}\n{adapter_error(violation)}")
         evidence = evidence_of(violation, self._replay_command(contract, violation.scenario))
         if violation.check.hint:
             remarks.append(violation.check.hint)

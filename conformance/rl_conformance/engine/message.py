@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rl_conformance.contracts.base import Contract
+from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import harmless, one_line
 from rl_conformance.engine.counts import Violation
 from rl_conformance.known_failures.entries import data_as_toml
@@ -10,6 +11,7 @@ from rl_conformance.known_failures.narrowing import as_conditions
 from rl_conformance.results.verdicts import Evidence
 from rl_conformance.scenario import saved
 from rl_conformance.trace import timeline
+from rl_conformance.trace.loop import RunEnd
 
 _EVENTS_SHOWN = 4
 _EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
@@ -30,6 +32,17 @@ def evidence_of(violation: Violation, replay: str) -> Evidence:
         marked=event.index + 1,
         site=next(earlier_sites, None),
         replay=replay,
+    )
+
+
+def adapter_error(violation: Violation) -> TargetError:
+    """The error for an exception that came from the adapter, which is no verdict on the framework."""
+    end = violation.check.event
+    assert isinstance(end, RunEnd)
+    return TargetError(
+        one_line(f"The adapter's own code raised {end.error} at {end.site}."),
+        "correct the adapter. If the framework cannot take such a case, say so in the profile's limits.",
+        f"Smallest case: {one_line(violation.scenario.describe())}.",
     )
 
 

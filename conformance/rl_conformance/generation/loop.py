@@ -22,6 +22,8 @@ def _broken(trace: EventLog) -> tuple[str, str] | None:
     end = only(RunEnd, trace)[-1]
     if end.outcome == "raised":
         where = f" at {one_line(end.site)}" if end.site else ""
+        if end.by_adapter:
+            where += ", in the adapter's own code"
         return (
             f"The simplest scenario raised {one_line(end.error)}{where}.",
             "check that the adapter builds and calls the trainer as its users do. If discovery cannot build "

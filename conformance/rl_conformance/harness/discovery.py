@@ -11,16 +11,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
 from rl_conformance.core.errors import SuiteError, TargetError
 from rl_conformance.core.escaping import block
-from rl_conformance.core.serialization import from_plain, to_plain
 from rl_conformance.harness import frameworks, importing, subclasses
 from rl_conformance.harness.adapter import Adapter
-from rl_conformance.harness.settings import settings_of
-from rl_conformance.profile import Feature, Profile
+from rl_conformance.harness.profiles import checked_profile, names_for
+from rl_conformance.profile import Profile
 from rl_conformance.protocol.messages import Hello, LeftOut
 
 ENTRY_POINTS = "rl_conformance.adapters"
@@ -35,7 +31,7 @@ def find(target: str, folders: Sequence[str]) -> tuple[Hello, dict[str, Adapter]
     search = _Search(folders)
     try:
         name, found, adapters = search.run(target)
-        profiles = tuple(map(_checked_profile, adapters))
+        profiles = tuple(map(checked_profile, adapters))
         hello = Hello(
             name=name,
             version=_version(name, profiles),
@@ -177,24 +173,6 @@ def _not_found(name: str, folders: Sequence[str]) -> TargetError:
     )
 
 
-def _checked_profile(adapter: Adapter) -> Profile:
-    owner = type(adapter).__name__
-    if not isinstance(getattr(adapter, "profile", None), Profile):
-        raise TargetError(
-            f"The adapter {owner} has no profile.", "set `profile = Profile(name=..., hooks=...)`."
-        )
-    try:
-        profile = from_plain(to_plain(adapter.profile), Profile)
-    except (msgspec.ValidationError, TypeError) as error:
-        raise TargetError(
-            f"The profile of {owner} is not valid: {error}.", "use the names in docs/writing-an-adapter.md."
-        ) from None
-    profile = replace(profile, settings=settings_of(adapter))
-    if profile.dialect.stop_channel == "return":
-        return replace(profile, features=profile.features | {Feature.ARRAY_BOOLEANS})
-    return profile
-
-
 def _version(name: str, profiles: Sequence[Profile]) -> str:
     framework = frameworks.named(name)
     package = framework.name if framework else name
@@ -218,4 +196,5 @@ def _failed_import(target: str, error: BaseException) -> TargetError:
     evidence = "".join(traceback.format_list(theirs[-1:]) + traceback.format_exception_only(error))
     framework = frameworks.named(target) if isinstance(error, ImportError) else None
     fix = framework.install if framework else f"make it import with {sys.executable}."
+    fix = names_for(error, "".join(frame.line or "" for frame in theirs[-1:])) or fix
     return TargetError(f"{target} failed to import.", fix, block(evidence))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 import msgspec
 
 from rl_conformance.core.escaping import one_line
+from rl_conformance.profile.names import valid_names
 from rl_conformance.protocol.messages import MAX_NESTING, VERSION, FromTarget
 
 MARKER = re.compile(rb'"rlc"\s*:', re.IGNORECASE)
@@ -125,7 +126,9 @@ def _shape(parsed: object, complaint: str) -> Mistake:
         if (right := _snake(word)) != word and right in known:
             return Mistake(complaint, f'write names in snake_case: "{right}".')
         close = difflib.get_close_matches(word, known - {word}, n=1, cutoff=0.8)
-        return Mistake(complaint, f'did you mean "{close[0]}"? If not, {_SCHEMA}' if close else _SCHEMA)
+        names = valid_names(complaint) if "$.body.variants[" in complaint else []
+        fix = f"use one of: {', '.join(names)}." if names else _SCHEMA
+        return Mistake(complaint, f'did you mean "{close[0]}"? If not, {fix}' if close else fix)
     return Mistake(complaint, next((fix for sign, fix in _TYPE_FIXES if re.search(sign, complaint)), _SCHEMA))
 
 

@@ -27,7 +27,8 @@ class LoopCase(Case):
     scenario: LoopScenario
 
     def concerns(self, contract_id: str) -> bool:
-        if self.dialect.lag and not self.listeners:  # no hook says how far the trainer has got
+        # With a lag and no listener, nothing says how far the trainer has got.
+        if self.runs[-1].end.by_adapter or (self.dialect.lag and not self.listeners):
             return contract_id == "ordering.completes"
         if self.scenario.changes_callbacks:  # all others expect each callback to hear each run
             return contract_id == "ordering.own-callbacks"

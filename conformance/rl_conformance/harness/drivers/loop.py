@@ -41,8 +41,9 @@ class LoopPlayer:
         self, adapter: Adapter, scenario: LoopScenario, channel: Channel, scratch: str, locate: bool
     ) -> None:
         self._adapter, self._channel = adapter, channel
+        self._code = SourceLines(adapter)
         self._session = Session(
-            channel, scratch, SourceLines(adapter) if locate else None, TermMaker(adapter.wrap_terms)
+            channel, scratch, self._code if locate else None, TermMaker(adapter.wrap_terms)
         )
         self._rig = Rig(scenario, self._session)
         self._trainer: Any = None
@@ -105,8 +106,7 @@ class LoopPlayer:
                 self._trainer = self._adapter.load(self._rig, self._callbacks, path)
             else:
                 return RunEnd(outcome="no_checkpoint")
-            if self._session.source_lines:
-                self._session.source_lines.trainer = self._trainer
+            self._code.trainer = self._trainer
         self._send(self._session.watch.begin(loaded=run.mode == "load"))
         given = [callback for index, callback in enumerate(self._callbacks) if index != run.without]
         self._adapter.train(self._trainer, self._callbacks if run.without is None else given, run)
@@ -120,8 +120,7 @@ class LoopPlayer:
             case ProbeNode():
                 stop_hook = Hook.STEP if child else Hook(adapter.profile.dialect.stop_hook)
                 native = adapter.wrap(Probe(self._session.key, node, stop_hook))
-                if self._session.source_lines:
-                    self._session.source_lines.adapter_code.append(native)
+                self._code.adapter_code.append(native)
                 return native
             case ListNode():
                 natives = [self._native(entry, child=child) for entry in node.children]
@@ -136,8 +135,7 @@ class LoopPlayer:
                 on_best, after = self._native(node.on_best, child=True), self._native(node.after, child=True)
                 native = adapter.evaluation(rig, node, on_best, after)
         self._session.trigger_names.append((native, node.name))
-        if self._session.source_lines:
-            self._session.source_lines.triggers.append(native)
+        self._code.triggers.append(native)
         return native
 
     def _raised(self, error: Exception) -> RunEnd:
@@ -148,7 +146,8 @@ class LoopPlayer:
         origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
         site = f"{short_path(origin.filename)}:{origin.lineno}"
         text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
-        by_adapter = bool(self._session.source_lines and self._session.source_lines.is_adapters(error))
+        # After a scripted exception, anything may follow from it.
+        by_adapter = self._session.raised is None and self._code.is_adapters(error)
         return RunEnd(outcome="raised", error=text, site=site, by_adapter=by_adapter)
 
     def _send(self, event: Any) -> None:
