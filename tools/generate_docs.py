@@ -97,7 +97,7 @@ def _targets() -> Iterator[str]:
         columns[f"{hello.name} {hello.version}".strip()] = _column(hello.variants)
     yield "# Bundled targets: capabilities and dialects\n"
     yield (
-        "What each adapter declares, and the suite verifies. [Writing an adapter](writing-an-adapter.md) "
+        "What each adapter declares. [Writing an adapter](writing-an-adapter.md) "
         "says what the rows mean. Where variants differ, the cell names them. An empty cell means no, or not "
         "applicable.\n"
     )

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rl_conformance import Dialect, Feature, Limits
+from rl_conformance import Dialect, Feature, Hook, Limits
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.core.errors import TargetError
 from rl_conformance.doctor import diagnose

@@ -56,7 +56,7 @@ class Cadence(Record, frozen=True, kw_only=True):
 
 
 class Dialect(Record, frozen=True, kw_only=True):
-    """Which of the legitimate designs a framework chose. The suite verifies each claim.
+    """Which of the legitimate designs a framework chose. The suite holds it to that.
 
     Attributes:
         step_unit: One step hook for each `vector` step, or for each `transition`.

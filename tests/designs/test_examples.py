@@ -1,0 +1,42 @@
+"""The second worked example."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import REPOSITORY
+
+
+@pytest.mark.parametrize("name", ["epoch_loop.py", "epoch_loop_adapter.py"])
+def test_the_manual_shows_the_example_as_it_is(name):
+    assert (REPOSITORY / "examples" / name).read_text("utf-8") in (REPOSITORY / "docs/designs.md").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "contract"),
+    [
+        ("if stop_fn and stop_fn(score):", "if stop_fn and stop_fn(score) and False:", "abort.stops"),
+        ("stop_fn(score)", "stop_fn(score / 2)", "evaluation.hook-score"),
+        ("for epoch in range(epochs)", "for epoch in range(1, epochs + 1)", "counting.epochs"),
+    ],
+)
+def test_a_bug_in_the_example_is_caught(right, wrong, contract, tmp_path):
+    folder = shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
+    loop = folder / "epoch_loop.py"
+    loop.write_text(loop.read_text("utf-8").replace(right, wrong), "utf-8")
+    node = f"rl-conformance::epoch_loop_adapter.py::QLearning::{contract}"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        node,
+        "--rl-conformance=epoch_loop_adapter.py",
+        "--rl-depth=quick",
+    ]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"{contract} (MUST)" in done.stdout
