@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rl_conformance.contracts.analysis.budget import budget_is_met, ended_early
 from rl_conformance.contracts.analysis.loop import LoopCase
-from rl_conformance.contracts.analysis.stoppers import due_at, last_move
+from rl_conformance.contracts.analysis.stoppers import due_at, is_a_tie, last_move
 from rl_conformance.contracts.analysis.stopping import overrun, precedes_its_update, stop_is_obeyed
 from rl_conformance.contracts.base import Check, expect, raised, require, unseen
 from rl_conformance.contracts.needs import (
@@ -358,7 +358,8 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
     elif run.end.outcome != "raised":  # a crash on any stop is abort.stops
         late = [event for move in run.moves[last_move(case, run, run.position(due)) :] for event in move]
         wanted = f"no further step, as the rule was met at event {due.index + 1}; {len(late)} followed"
-        yield require(late[0] if late else run.end, not late, wanted, code="no-further-step", seen=len(late))
+        details = {"seen": len(late), "rule": stopper.rule, "tie": is_a_tie(case, run, stopper, due)}
+        yield require(late[0] if late else run.end, not late, wanted, code="no-further-step", **details)
 
 
 @contract(

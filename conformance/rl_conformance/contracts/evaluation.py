@@ -14,6 +14,7 @@ from rl_conformance.contracts.base import Check, expect, require, same
 from rl_conformance.contracts.needs import each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
+from rl_conformance.profile.hooks import EVALUATION_HOOKS
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import (
     Dumped,
@@ -270,20 +271,21 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
     """The policy gets its former mode back after an evaluation, also on an error.
 
     Dropout and batch normalisation would otherwise stay off for the rest of training. Not judged where an
-    update comes before the mode can next be seen: the trainer may set the mode for that.
+    update comes before the mode can next be seen: the trainer may set the mode for that. The evaluation's own
+    hooks may come in either mode.
     """
     for evaluation in evaluations(case):
         run, first = evaluation.run, evaluation.steps[0]
+        earlier = [e for e in only(Heard, run.events) if e.index < first.index]
         # The trainer may collect in one mode and train in the other.
-        before = [
-            *run.steps_before(first)[-1:],
-            *[e for e in only(Heard, run.events) if e.index < first.index][-1:],
-        ]
-        after = [*only(Heard, evaluation.aftermath), *(e for e in run.work if e.index > first.index), run.end]
+        before = [*run.steps_before(first)[-1:], *[e for e in earlier if e.hook not in EVALUATION_HOOKS][-1:]]
         former = {_mode_at(case, event) for event in before}
         if before and _trains(case.events[max(event.index for event in before) : first.index]):
             former.add(True)
         last = evaluation.steps[-1]
+        hooks = only(Heard, evaluation.aftermath)
+        telling = [e for e in hooks if e.hook not in EVALUATION_HOOKS or _mode_at(case, e) in former]
+        after = [*telling, *(e for e in run.work if e.index > first.index), run.end]
         if former and not _trains(case.events[last.index : after[0].index + 1]):
             failed = " after the error" if only(EnvRaised, evaluation.aftermath) else ""
             yield require(

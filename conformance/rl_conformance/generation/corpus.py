@@ -187,10 +187,13 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
 def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
     # The second evaluation's return is exactly the threshold. A gain interrupts the first plateau.
     threshold, plateau = StopperNode(rule="threshold", threshold=6.6875), StopperNode(rule="plateau", count=2)
-    yield _loop(StopperNode(count=2), budget=16, envs=2, episodes=MIXED_EPISODES[:2])
+    # Where envs run ahead, only a hook tells how far the trainer had got.
+    heard = (A,) if profile.dialect.lag else ()
+    yield _loop(StopperNode(count=2), *heard, budget=16, envs=2, episodes=MIXED_EPISODES[:2])
     slow = 1 if profile.dialect.evaluation.counted in ("calls", "timesteps", "vector_steps") else 2
-    yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), budget=6 * slow)
-    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), budget=8 * slow)
+    yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), *heard, budget=6 * slow)
+    yield _loop(EvaluationNode(levels=(1, 5), on_best=threshold), *heard, budget=6 * slow)  # it is passed
+    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), *heard, budget=8 * slow)
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
