@@ -17,6 +17,7 @@ from rl_conformance.harness import handles
 from rl_conformance.harness.channel import Channel, Halted, ScriptedError
 from rl_conformance.harness.dataset import Dataset, record
 from rl_conformance.harness.env import WitnessEnv
+from rl_conformance.harness.optimizers import before_each_update
 from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.harness.terms import TermMaker
 from rl_conformance.harness.watch import Watch
@@ -74,11 +75,11 @@ class Rig:
         self._session.watch.optimizers[name] = optimizer
         self._session.terms.parameters[name] = parameter
 
-        def before_step(*_: object) -> None:
+        def note() -> None:
             gradient = 0.0 if parameter.grad is None else parameter.grad.mean().item()
             self._session.note(Update(group=name, gradient=Real(gradient)))
 
-        optimizer.register_step_pre_hook(before_step)
+        before_each_update(optimizer, note)
 
     def note_update(self, group: str | None = None) -> None:
         """Call this as an update begins, where there is no torch optimizer. For `Feature.UPDATES`."""
