@@ -12,6 +12,7 @@ from rl_conformance.contracts.analysis.counters import (
     updates_are_right,
 )
 from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
 from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
 from rl_conformance.contracts.base import Check, expect, require
 from rl_conformance.contracts.needs import LOOP, Need, dialect, each_offered, either, offered
@@ -30,6 +31,7 @@ _WITHIN_AN_EPOCH = (
 _DATA_COUNTER = Need(
     "timesteps in the step, rollout_end or episode_end hook", lambda p: data_hook(p) is not None
 )
+_ANY_COUNTER = offered(None, "timesteps")
 _OTHER_COUNTER = Need(
     "timesteps in a second hook",
     lambda p: any(
@@ -129,6 +131,15 @@ def _held_once(
         )
 
 
+def _no_resets(event: Heard, entries: Sequence[Transition], where: str) -> Iterator[Check]:
+    """A reset keeps the number of the env's last step, and raises that of its episode."""
+    for entry in entries:
+        before, after = entry.observation, entry.next_observation
+        if after and (after.env, after.step) == (before.env, before.step) and after.episode > before.episode:
+            wanted = f"only transitions in the {where}, not the reset from {before} to {after}"
+            yield require(event, False, wanted, code="reset-as-step")._replace(hint=RESET_AS_STEP)
+
+
 @contract(
     "counting.frames",
     needs=[offered(Hook.ROLLOUT_END, "batch", "memory")],
@@ -138,7 +149,8 @@ def _held_once(
 def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
     """Batches hold each transition exactly once.
 
-    So does a replay memory. A run that resumes after a stop is left to `abort.resume-is-current`.
+    So does a replay memory. A reset is no transition. A run that resumes after a stop is left to
+    `abort.resume-is-current`.
     """
     for run, event in case.hearings(Hook.ROLLOUT_END):
         if run.resumed:
@@ -155,6 +167,9 @@ def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
             )
         if case.offers(event, "memory"):
             yield from _held_once(event, run.steps_before(event), event.view.memory or (), "memory")
+        for value, stored in (("batch", event.view.batch), ("memory", event.view.memory)):
+            if case.offers(event, value):
+                yield from _no_resets(event, stored or (), value)
 
 
 def _sums_are_right(case: LoopCase, run: RunRecord, end: Heard, last: EnvStep) -> Iterator[Check]:
@@ -274,7 +289,10 @@ def _later_runs(case: LoopCase, mode: str) -> Iterator[Check]:
     for run in case.runs:
         if run.plan.mode == mode and run.within("continue", "restart"):
             yield from all_timesteps_are_right(case, run)
-            if case.dialect.learns == "offline":  # where that is the main counter
+            # Offline that is the main counter, unless there is another: then it may well outlast a restart.
+            if case.dialect.learns == "offline" and (
+                mode == "continue" or not _ANY_COUNTER.met(case.profile)
+            ):
                 yield from updates_are_right(case, run)
             if run.clean:
                 yield budget_is_not_passed(case, run)

@@ -12,7 +12,7 @@ from rl_conformance.contracts.analysis.step_values import (
     values_are_fresh,
     with_bootstrap_hint,
 )
-from rl_conformance.contracts.analysis.units import rollout_ends
+from rl_conformance.contracts.analysis.units import marks, rollout_ends, worth
 from rl_conformance.contracts.base import Check, expect, require, same
 from rl_conformance.contracts.needs import SECOND_RUN, Need, at_least_two, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
@@ -248,7 +248,8 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
     Schedules in callbacks read these. Judged in the first run; progress may lag by the rollout under way.
     """
     run = case.runs[0]
-    if (ends := rollout_ends(case, run)) is None:
+    unit = case.dialect.budget_unit
+    if (ends := rollout_ends(case, run)) is None or (made := marks(case, run, unit)) is None:
         return
     for event in (event for probe in case.listeners for event in run.heard(probe)):
         ticks = run.ticks_before(event)
@@ -256,10 +257,11 @@ def progress_is_current(case: LoopCase) -> Iterator[Check]:
             finished = sum(end <= len(ticks) - (event.hook is Hook.STEP) for end in ends)
             yield expect(event, "iteration", seen=event.view.iteration, wanted=finished, code="iteration")
         if case.offers(event, "progress") and run.plan.budget:
-            settled = ticks[: max((end for end in ends if end < len(ticks)), default=0)]
+            begun = run.position(event)
+            settled = max((end for end in ends if end < begun), default=0)
             least, most = (
-                min(1.0, sum(map(len, part)) * case.frames_per_step / run.plan.budget)
-                for part in (settled, ticks)
+                min(1.0, worth(case, unit) * sum(run.position(m) <= moves for m in made) / run.plan.budget)
+                for moves in (settled, begun)
             )
             seen = event.view.progress
             within = seen is not None and (least <= min(seen, 1.0) <= most or same(seen, least))
