@@ -23,7 +23,7 @@ class Trainer:
             ("timesteps", "vector_steps", "episodes", "rollouts", "epochs", "updates", "rounds"), 0
         )
         self.observations = [env.reset()[0] for env in envs]
-        self.stopped = self.stepped = False
+        self.stopped, self.begins_an_episode = False, True
         self.at_hand = 0
 
     def call(self, hook, **values):
@@ -80,8 +80,7 @@ class Trainer:
         if "update-after-epoch" in self.bugs:
             self.update()
         self.count["epochs"] += 1
-        if self.folder and self.count["epochs"] % self.settings.checkpoint.period == 0:
-            self.save()
+        self.save_if_due()
         if not self.halts():
             self.evaluate()
 
@@ -93,6 +92,7 @@ class Trainer:
         self.count["rollouts"] += 1
         self.call("iteration_end")
         self.at_hand = 0
+        self.save_if_due()
         return True
 
     def collect(self):
@@ -104,7 +104,13 @@ class Trainer:
             if self.dialect.budget == "exact" and self.spent():
                 self.call("rollout_end")
                 return False
+            if self.begins_an_episode:
+                self.begins_an_episode = False
+                self.call("episode_start")
+                if self.halts():
+                    return False
             ended = self.step(active)
+            self.begins_an_episode = bool(ended)
             episodes += len(ended)
             if self.dialect.rollouts != "episodes":
                 if position == self.settings.rollout:
@@ -200,7 +206,14 @@ class Trainer:
             self.call("new_best", score=score)
         self.call("evaluation_end", score=self.best if "best-score" in self.bugs else score)
 
-    def save(self):
+    def save_if_due(self):
+        unit = self.dialect.checkpoints.unit
+        before, self.count["checked"] = self.count.get("checked", 0), self.count[unit]
+        if (
+            not self.folder
+            or before // (period := self.settings.checkpoint.period) == self.count[unit] // period
+        ):
+            return
         number = len(list(self.folder.glob("*.pkl")))
         (self.folder / f"{number:04}.pkl").write_bytes(pickle.dumps((self.weights, self.count)))
 
@@ -221,7 +234,7 @@ _COLLECTING = (Hook.ROLLOUT_START, Hook.STEP, Hook.ROLLOUT_END)
 class DesignAdapter(Adapter):
     """`dialect` is how the trainer behaves. `declared` holds what the profile says otherwise."""
 
-    def __init__(self, bugs=(), declared=None, without=(), **dialect):
+    def __init__(self, bugs=(), declared=None, without=(), single=False, **dialect):
         usual = {"autoreset": "after_hook", "evaluation": EACH_EPOCH, "checkpoints": EACH_EPOCH}
         self.bugs, self.dialect = bugs, Dialect(**usual | dialect)
         offline = self.dialect.learns == "offline"
@@ -234,6 +247,8 @@ class DesignAdapter(Adapter):
             Hook.STATE_LOAD,
             *without,
         }
+        if single:
+            left_out.remove(Hook.EPISODE_START)
         hooks = {hook: set(_COUNTERS) for hook in Hook if hook not in left_out}
         for hook in (Hook.EVALUATION_END, Hook.NEW_BEST):
             hooks.get(hook, set()).add("score")
@@ -262,7 +277,7 @@ class DesignAdapter(Adapter):
             },
             dialect=Dialect(**usual | dialect | (declared or {})),
             limits=Limits(
-                max_envs=1 if offline else 3, max_callbacks=1, max_epoch=3, max_evaluation_period=1
+                max_envs=1 if offline or single else 3, max_callbacks=1, max_epoch=3, max_evaluation_period=1
             ),
         )
 

@@ -5,6 +5,8 @@ from rl_conformance import Cadence, Hook
 OFFLINE = {"learns": "offline", "budget_unit": "updates", "stop_hook": "train_step"}
 AT_START = Cadence(unit="epochs", rule="modulo", at_start=True)
 
+_UNITS = ("vector_steps", "episodes", "rollouts", "updates", "rounds")
+
 DESIGNS = {
     "plain": {},
     "budget in vector steps": {"budget_unit": "vector_steps", "budget": "exact"},
@@ -16,6 +18,8 @@ DESIGNS = {
     "budget rounded to epochs": {"rounds_to": "epochs"},
     "counter of vector steps": {"timestep_unit": "vector_steps"},
     "counter of episodes": {"timestep_unit": "episodes"},
+    **{f"counter of {unit} as timesteps": {"timestep_unit": unit} for unit in ("updates", "rounds")},
+    **{f"checkpoints by {unit}": {"checkpoints": Cadence(unit=unit, checked="iteration")} for unit in _UNITS},
     "counter of rounds": {"update_unit": "rounds"},
     "index of vector steps": {"timestep_unit": "vector_steps", "counters": "index"},
     "rollouts of episodes": {"rollouts": "episodes", "budget_unit": "rollouts"},
@@ -35,6 +39,7 @@ DESIGNS = {
     "model-only checkpoints": {"load_counters": "zeroed"},
     "stops at the epoch's end": {"stop_latency": "end_of_epoch", "rollout_end_after_stop": "fires"},
     "bootstraps": {"bugs": ["bootstraps"], "truncated_reward": "bootstrapped"},
+    "stops in episode_start": {"stop_hook": "episode_start", "single": True},
     "bootstraps later": {"truncated_reward": "bootstrapped_after_step"},
     **{
         f"stops in {hook}": {"stop_hook": hook}
@@ -66,6 +71,14 @@ UNDECLARED = [
     ("lag", {"lag": 1}, "counting.step-per-env-step"),
     ("prefetched rollout", {"lag": 0}, "ordering.start-end-once"),
     ("evaluates first", {"evaluation": Cadence(unit="epochs", rule="modulo")}, "evaluation.cadence"),
+    *(
+        (
+            f"checkpoints by {unit}",
+            {"checkpoints": Cadence(unit="timesteps", checked="iteration")},
+            "state.save-once",
+        )
+        for unit in _UNITS
+    ),
     ("model-only checkpoints", {"load_counters": "resumed"}, "state.counters-resume"),
     ("stops at the epoch's end", {"stop_latency": "end_of_iteration"}, "abort.stops"),
     ("bootstraps", {"truncated_reward": "as_given"}, "locals.fresh-at-step"),

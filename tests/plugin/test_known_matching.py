@@ -60,12 +60,8 @@ def test_an_entry_covers_by_code_and_data(tmp_path, line, covers):
     [
         "variants = []",
         'variants = [" "]',
-        'versions = ""',
-        'versions = ","',
-        "when = []",
         "code = []",
         'code = ""',
-        'problem = ""',
         "data = {}",
         "data.seen = {}",
         'data.seen.contains = ""',
@@ -74,6 +70,13 @@ def test_an_entry_covers_by_code_and_data(tmp_path, line, covers):
 def test_an_empty_narrowing_is_refused(tmp_path, line):
     with pytest.raises(InputError, match=rf"line 1: `{line.split()[0].removesuffix('.contains')}` is empty"):
         entry_with(tmp_path, line)
+
+
+@pytest.mark.parametrize("line", ['versions = ""', "when = []", 'problem = ""'])
+def test_an_empty_condition_that_the_release_took_still_holds_always(tmp_path, line):
+    entry = entry_with(tmp_path, line)
+    assert entry.covers(LoopScenario(), CHECK)
+    assert entry.applies("PPO", "1.0")
 
 
 @pytest.mark.parametrize(

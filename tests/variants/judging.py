@@ -8,7 +8,7 @@ from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
-from rl_conformance.generation.pool import pool
+from rl_conformance.generation.pool import corpus_of, pool
 from tests.support import REPOSITORY, require
 
 require(find_spec("torch"), "torch")
@@ -18,17 +18,18 @@ current = None  # the adapter that `cases` has the suite find
 
 
 @contextmanager
-def cases(adapter, *, tags=None, depth="quick", seed=0):
+def cases(adapter, *, tags=None, depth="quick", seed=0, crossed=True):
     """The counts of each contract that applies, and the cases, played as they are asked for.
 
-    With `tags`, only the scenarios that have one of them.
+    With `tags`, only the scenarios that have one of them. Without `crossed`, only the corpus.
     """
     global current
     current = adapter
     with closing(Target(f"{__name__}:current", Launch(folders=[str(REPOSITORY)], in_process=True))) as target:
         (profile,) = target.hello.variants
         traces = Traces(target, profile)
-        chosen = [s for s in pool(KIND, profile, depth, seed) if not tags or tags & s.tags()]
+        scenarios = pool(KIND, profile, depth, seed) if crossed else corpus_of(KIND, profile)
+        chosen = [s for s in scenarios if not tags or tags & s.tags()]
         found = [
             Counts(contract, ()) for contract in LOOP_CONTRACTS.values() if not contract.lacking(profile)
         ]

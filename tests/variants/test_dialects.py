@@ -7,6 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance import Cadence, Dialect
+from tests.designs import legal
+from tests.designs.framework import DesignAdapter
 from tests.variants.judging import all_counts, fails, unexercised, violations
 
 assemble = import_module("tests.variants.parts").assemble  # only once torch is known to be there
@@ -24,8 +26,12 @@ def choices(dialect):
 def test_each_value_has_a_design():
     fields = get_type_hints(Dialect) | get_type_hints(Cadence)
     values = {(name, value) for name, kind in fields.items() for value in get_args(kind)} | {("at_end", True)}
+    values |= {("at_start", True), ("lag", 2)}
+    values -= {
+        choice for design in legal.DESIGNS.values() for choice in choices(DesignAdapter(**design).dialect)
+    }
     # The reference's DQN is the design for its own values, and tests/streams has both deliveries.
-    assert values - choices(assemble().profile.dialect) - set(DESIGNS) == {("delivery", "synchronous")}
+    assert values - choices(assemble().profile.dialect) - set(DESIGNS) == set()
 
 
 @EACH

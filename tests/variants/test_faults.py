@@ -4,6 +4,7 @@ from importlib import import_module
 
 import pytest
 
+from tests.designs import legal
 from tests.variants.judging import LOOP_CONTRACTS, all_counts, violations
 
 parts = import_module("tests.variants.parts")  # only once torch is known to be there
@@ -14,9 +15,11 @@ for module in ("faulty_loop", "faulty_abort", "faulty_loss", "faulty_periodic", 
 @pytest.mark.parametrize("fault", parts.FAULTS, ids=lambda fault: fault.__name__)
 def test_a_fault_trips_exactly_its_contracts(fault):
     adapter = parts.assemble(fault, *fault.given)
-    found = violations(all_counts(adapter, tags=parts.reach(fault)))
+    # Where all features meet, a fault also trips the contracts of the others.
+    found = violations(all_counts(adapter, tags=parts.reach(fault), crossed=False))
     assert set(found) == fault.trips, found
 
 
 def test_each_contract_has_a_fault():
-    assert {fault.contract for fault in parts.FAULTS} == set(LOOP_CONTRACTS)
+    caught_in_other_designs = {contract for _, _, contract in legal.FAULTS}
+    assert {fault.contract for fault in parts.FAULTS} | caught_in_other_designs == set(LOOP_CONTRACTS)

@@ -328,7 +328,7 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                 code="score",
             )
             if report.timesteps is not None and run.within("continue", "restart"):
-                seen, right = report.timesteps, labels(case, run, report) or [report.timesteps]
+                seen, right = report.timesteps, labels(case, run, report)
                 yield expect(
                     report,
                     "the score's timestep",

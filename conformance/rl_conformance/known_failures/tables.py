@@ -17,7 +17,8 @@ from rl_conformance.known_failures.entries import Condition, Entry, UserEntry
 from rl_conformance.results.node_ids import plain_target
 from rl_conformance.scenario import saved
 
-_NARROWING = ("variants", "versions", "when", "code", "data", "problem")
+# An empty list of these reads as "none", and would excuse all. Other keys could be empty in release 0.1.0.
+_NARROWING = ("variants", "code", "data")
 _OPERANDS: Mapping[str, tuple[type, ...]] = {
     "equals": (bool, int, float, str),
     "nothing": (bool,),

@@ -90,7 +90,7 @@ class Dialect(Record, frozen=True, kw_only=True):
         budget_unit: What a run's budget counts: `timesteps`, `vector_steps`, `episodes`, `rollouts`,
             `epochs`, `updates`, or `rounds` of updates.
         rounds_to: Whether a budget is rounded to whole `rollouts` or to whole `epochs`.
-        timestep_unit: What the value `timesteps` counts, in any unit of the budget.
+        timestep_unit: What the value `timesteps` counts: any unit of the budget but rollouts and epochs.
         update_unit: Whether the value `updates` counts `updates` or `rounds` of them.
         learns: Updates come `after_rollout`; also `within_rollout`; or `offline`, on a dataset.
         lag: How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.
@@ -128,7 +128,7 @@ class Dialect(Record, frozen=True, kw_only=True):
     delivery: Literal["synchronous", "queued"] = "synchronous"
     budget_unit: Unit = "timesteps"
     rounds_to: Literal["rollouts", "epochs"] = "rollouts"
-    timestep_unit: Unit = "timesteps"
+    timestep_unit: Literal["timesteps", "vector_steps", "episodes", "updates", "rounds"] = "timesteps"
     update_unit: Literal["updates", "rounds"] = "updates"
     learns: Literal["after_rollout", "within_rollout", "offline"] = "after_rollout"
     lag: Annotated[int, Meta(ge=0, le=16)] = 0

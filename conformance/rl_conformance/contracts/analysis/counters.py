@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.units import counted, marks, worth
-from rl_conformance.contracts.base import Check, expect, unseen
+from rl_conformance.contracts.base import Check, expect
 from rl_conformance.profile import Hook, Profile
 from rl_conformance.profile.hooks import OPENING_HOOKS
 from rl_conformance.trace.base import Event
@@ -21,8 +21,7 @@ def data_hook(profile: Profile) -> Hook | None:
 def timesteps_are_right(case: LoopCase, run: RunRecord, event: Heard) -> Check:
     """The timestep counter in one hook."""
     dialect, seen = case.dialect, event.view.timesteps
-    if (made := counted(case, run, dialect.timestep_unit, event)) is None:
-        return unseen(event, "no hook tells where a rollout ends")
+    made = counted(case, run, dialect.timestep_unit, event) or 0
     allowed = [made - behind for behind in _uncounted(case, run, event)]
     if dialect.lag:  # the counter may also go with the env, and not with the hooks
         recorded = case.recorded_runs[len(run.history) - 1]
@@ -71,8 +70,8 @@ def labels(case: LoopCase, run: RunRecord, report: Event) -> list[int]:
     if case.dialect.counters != "include":
         at_once = case.dialect.counters == "index" or data_hook(case.profile) is Hook.STEP
         behind.append(last_step if at_once else amount_in(case, run, ticks[-case.scenario.rollout :]))
-    made = counted(case, run, case.dialect.timestep_unit, report)
-    return [] if made is None else [made - count for count in behind]
+    made = counted(case, run, case.dialect.timestep_unit, report) or 0
+    return [made - count for count in behind]
 
 
 def updates_are_right(case: LoopCase, run: RunRecord) -> Iterator[Check]:

@@ -27,13 +27,17 @@ class LoopCase(Case):
     scenario: LoopScenario
 
     def concerns(self, contract_id: str) -> bool:
+        return self._only_for in (None, contract_id)
+
+    @cached_property
+    def _only_for(self) -> str | None:
         # With a lag and no listener, nothing says how far the trainer has got.
         if self.runs[-1].end.by_adapter or (self.dialect.lag and not self.listeners):
-            return contract_id == "ordering.completes"
+            return "ordering.completes"
         if self.scenario.changes_callbacks:  # all others expect each callback to hear each run
-            return contract_id == "ordering.own-callbacks"
+            return "ordering.own-callbacks"
         # The witness does not hear a stopper's request, so other contracts would take it for a lost budget.
-        return self.scenario.stopper is None or contract_id == "abort.stoppers"
+        return "abort.stoppers" if self.scenario.stopper else None
 
     @cached_property
     def _aligned(self) -> Sequence[Event]:

@@ -49,6 +49,8 @@ def begins_a_span(case: LoopCase, run: RunRecord, span: Span) -> bool:
     if run.counts_from_zero or run.origin is None:
         return True
     earlier, moment = run.origin
+    if span == "epochs" and run.plan.mode == "load" and case.dialect.checkpoints.unit != "epochs":
+        return False  # a checkpoint after an epoch's last step may still come before its end
     at_an_end = earlier.position(moment) in (0, *(span_ends(case, earlier, span) or ()))
     return at_an_end and begins_a_span(case, earlier, span)
 
