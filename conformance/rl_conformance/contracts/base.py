@@ -64,6 +64,10 @@ class Case:
         """Whether this contract may judge the case."""
         return True
 
+    def explained(self, violation: Check) -> Check:
+        """A violation, with its cause where the case shows one that breaks many contracts."""
+        return violation
+
     def recorded(self, event: Event) -> Event:
         """An event as it stands in `trace`, where contracts see the events in another order."""
         return event
@@ -109,7 +113,8 @@ class Contract:
     def checks(self, case: Case) -> Iterator[Check]:
         """All that it finds in a case, each pointing into the case's trace."""
         if case.concerns(self.id):
-            for check in self.check(case):
+            for found in self.check(case):
+                check = case.explained(found) if found.problem else found
                 yield check._replace(event=case.recorded(check.event)) if case.dialect.lag else check
 
     def lacking(self, profile: Profile) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
+from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
 from rl_conformance.contracts.analysis.spans import fires_once_at, follows_the_updates
 from rl_conformance.contracts.analysis.step_values import may_be_bootstrapped
 from rl_conformance.contracts.analysis.units import begins_a_span, rollout_ends, span_ends
@@ -25,9 +26,6 @@ from rl_conformance.trace.loop import EnvStep, Heard, Update, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
 
 _DISPATCH = "the code that passes a hook on to each callback"
-_RESET_AS_STEP = (
-    "The env was only reset here, in place of a step, and the framework took that for a transition."
-)
 _CONTEXT: dict[Value, str] = {"has_trainer": "trainer", "has_env": "env", "has_logger": "logger"}
 _LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
 _ENVS_FOR_GROUPS = either(at_least_two("envs"), dialect("groups", "by_agent"))
@@ -265,8 +263,8 @@ def step_hook_follows_the_env(case: LoopCase) -> Iterator[Check]:
                 check = require(
                     event, fresh, "a new env step, finished, before each step hook", code="new-step"
                 )
-                if case.dialect.autoreset == "next_step" and old and all(step.done for step in old):
-                    check = check._replace(code="reset-as-step", hint=_RESET_AS_STEP)
+                if check.problem and event in case.resets_as_steps:
+                    check = check._replace(code="reset-as-step", hint=RESET_AS_STEP)
                 yield check
                 reported.update(step.index for step in steps)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rl_conformance.contracts.analysis.resets import AFTER_RESET_AS_STEP, RESET_AS_STEP, resets_as_steps
 from rl_conformance.contracts.base import Case, Check, held, require
 from rl_conformance.profile import Hook, Value
 from rl_conformance.profile.hooks import EVALUATION_HOOKS
@@ -34,6 +35,9 @@ class LoopCase(Case):
         # With a lag and no listener, nothing says how far the trainer has got.
         if self.runs[-1].end.by_adapter or (self.dialect.lag and not self.listeners):
             return "ordering.completes"
+        in_vector_steps = self.dialect.budget_unit == "vector_steps"
+        if self.dialect.autoreset == "next_step" and in_vector_steps and not self.listeners:
+            return "ordering.completes"  # no hook says whether a reset was taken for a step
         if self.scenario.changes_callbacks:  # all others expect each callback to hear each run
             return "ordering.own-callbacks"
         # The witness does not hear a stopper's request, so other contracts would take it for a lost budget.
@@ -94,6 +98,23 @@ class LoopCase(Case):
             elif isinstance(event, EnvReset) and event.instance in ended:
                 resets[ended.pop(event.instance)] = event.observation
         return resets
+
+    @cached_property
+    def resets_as_steps(self) -> list[Heard]:
+        """The step hooks that report nothing but a reset."""
+        probes = self.listeners if self.dialect.autoreset == "next_step" else []
+        return [event for probe in probes for event in resets_as_steps(self.events, probe)]
+
+    def explained(self, violation: Check) -> Check:
+        """From the step before the first reset that is taken for one, counters and values are off."""
+        if not self.resets_as_steps or violation.hint == RESET_AS_STEP:
+            return violation
+        first = min(event.index for event in self.resets_as_steps)
+        run = next(run for run in reversed(self.runs) if run.events[0].index < first)
+        steps = run.ticks_before(self.events[first])
+        if violation.event.index < (steps[-1][0] if steps else run.events[0]).index:
+            return violation
+        return violation.remarked("", reset_as_step=True)._replace(hint=AFTER_RESET_AS_STEP)
 
     def node(self, probe: str) -> ProbeNode:
         """A probe's script."""
