@@ -1,5 +1,6 @@
 """Calling the constructor of a user's subclass, which may fix, lack or add to its base's arguments."""
 
+import contextlib
 import copy
 import inspect
 import re
@@ -14,14 +15,19 @@ _MISSING = re.compile(r"missing \d+ required (?:positional|keyword-only) argumen
 
 def fresh(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """A copy for one build, since a constructor may take from its arguments, or train them."""
-    return {name: _copy(value) for name, value in arguments.items()}
-
-
-def _copy(value: Any) -> Any:
     try:
-        return copy.deepcopy(value)
+        return copy.deepcopy(dict(arguments))  # in one go, so that an optimizer stays that of its network
     except (TypeError, RuntimeError):  # an open file, a lock, a tensor in a graph
-        return fresh(value) if isinstance(value, dict) else value
+        return {
+            name: fresh(part) if isinstance(part, dict) else _copy_or_same(part)
+            for name, part in arguments.items()
+        }
+
+
+def _copy_or_same(value: Any) -> Any:
+    with contextlib.suppress(TypeError, RuntimeError):
+        return copy.deepcopy(value)
+    return value
 
 
 def refused_argument(error: BaseException | None) -> str | None:
@@ -49,14 +55,30 @@ def unbuildable(
         otherwise: The arguments to propose if the error names none.
         keyword: What stands before the class in the adapter's call.
     """
-    kind = next(each for each in type(adapter).__mro__ if each.__module__.startswith("rl_conformance."))
-    missing = [f"{name}=..." for name in missing_arguments(error)] or [otherwise]
-    arguments = ", ".join([keyword + cls.__name__, *(f"{name}=..." for name in given), *missing])
     return TargetError(
         f"{cls.__name__} cannot be built: {type(error).__name__}: {str(error)[:300].rstrip('.')}.",
-        f"write `adapters = [{kind.__name__}({arguments})]` in a file, after `from "
+        line_to_write(adapter, cls, error, given, otherwise, keyword),
+    )
+
+
+def line_to_write(
+    adapter: object,
+    cls: type,
+    error: Exception | None,
+    given: Collection[str],
+    otherwise: str,
+    keyword: str = "",
+) -> str:
+    """How to give a class what its error asks for. The arguments are those of `unbuildable`."""
+    kind = next(each for each in type(adapter).__mro__ if each.__module__.startswith("rl_conformance."))
+    # Such as "bonus_scale must be given". A name of one word would be found in any sentence.
+    named = [name for name in parameters(cls) if "_" in name and re.search(rf"\b{name}\b", str(error))]
+    wanted = [f"{name}=..." for name in missing_arguments(error) or named if name not in given]
+    arguments = [keyword + cls.__name__, *(f"{name}=..." for name in given), *(wanted or [otherwise])]
+    return (
+        f"write `adapters = [{kind.__name__}({', '.join(arguments)})]` in a file, after `from "
         f"{kind.__module__.rpartition('.')[0]} import {kind.__name__}`, and judge that file "
-        "(docs/subclasses.md).",
+        "(docs/subclasses.md)."
     )
 
 
@@ -74,6 +96,6 @@ def parameters(cls: type, method: str = "__init__") -> dict[str, Any]:
     return defaults
 
 
-def is_unwritten(method: Callable[..., Any]) -> bool:
+def is_unwritten(method: Callable[..., Any] | None) -> bool:
     """Whether all that a method does is to raise `NotImplementedError`."""
     return getattr(getattr(method, "__code__", None), "co_names", None) == ("NotImplementedError",)

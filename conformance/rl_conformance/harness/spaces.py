@@ -77,6 +77,11 @@ class Spaces:
         """Whether the number that the witness is told of an action is a real one."""
         return isinstance(_leaves(self.actions)[0][1], Box)
 
+    @property
+    def holds_stamps(self) -> bool:
+        """Whether an observation has room for one."""
+        return any(cells.has_room for cells in self._cells.values())
+
     @cached_property
     def is_plain(self) -> bool:
         """Whether the rig's envs have this form already."""
@@ -140,7 +145,7 @@ class _Cells:
         self._step = span / (_FLOAT_LEVELS - 1) if real else np.ones_like(span)
         # Cells with one value hold nothing, and the first few of an image are enough.
         self._digits: list[tuple[int, int]] = []
-        for cell in np.flatnonzero(span):
+        for cell in np.flatnonzero(span).tolist():
             if not self.has_room:
                 self._digits.append((cell, _FLOAT_LEVELS if real else int(span[cell]) + 1))
 

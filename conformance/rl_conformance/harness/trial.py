@@ -1,11 +1,10 @@
 """Trying a user's subclass out before it is judged, to learn what it needs and what can be seen of it."""
 
 import contextlib
-import inspect
 import os
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
 from types import CodeType
@@ -15,9 +14,7 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.drivers.dispatch import play
 from rl_conformance.harness.rig import Rig
-from rl_conformance.harness.source_lines import code_in
 from rl_conformance.profile import Hook, Value
-from rl_conformance.protocol.messages import LeftOut
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.trace.calls import AnyAnswer, AnyCall, HookCall
 from rl_conformance.trace.loop import EnvReset, EnvStep, Heard, RunEnd
@@ -92,34 +89,6 @@ def attempt(
             result.error = result.error or error
     result.events = witness.events
     return result
-
-
-def hook_calling_methods(
-    cls: type, framework: Collection[str], hooks: Collection[str]
-) -> dict[str, CodeType]:
-    """The methods that a class has from outside the framework's packages, and that name one of its hooks."""
-    methods = {}
-    for name in dir(cls):
-        member = inspect.getattr_static(cls, name, None)
-        function = inspect.unwrap(getattr(member, "__func__", member)) if inspect.isroutine(member) else None
-        if inspect.isfunction(function) and function.__module__.partition(".")[0] not in framework:
-            named = {each for code in code_in(function.__code__) for each in code.co_names}
-            if named & set(hooks):
-                methods[name] = function.__code__
-    return methods
-
-
-def unreached(variant: str, methods: dict[str, CodeType], attempts: Collection[Attempt]) -> list[LeftOut]:
-    """Those of the methods through which no hook came in any of the attempts."""
-    return [
-        LeftOut(
-            name=f"{variant}.{name}",
-            reason="It calls hooks, but none came through it in a trial run, so no verdict speaks for it.",
-            fix="Give the adapter the arguments that lead there, or export a subclass that calls it.",
-        )
-        for name, code in methods.items()
-        if not any(code_in(code) & each.callers for each in attempts)
-    ]
 
 
 class _Onlooker(Witness):

@@ -16,7 +16,9 @@ from tensordict import TensorDict
 
 from rl_conformance.adapters.benchmarl.benchmark import BenchMARLBenchmark
 from rl_conformance.adapters.benchmarl.task import HOOKS, Logbook, ProbeCallback, WitnessTask
+from rl_conformance.adapters.constructors import fresh, missing_arguments, unbuildable
 from rl_conformance.adapters.torchrl.env import require_version
+from rl_conformance.adapters.unreached import hook_calling_methods, unreached
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
@@ -53,6 +55,7 @@ class BenchMARLAdapter(Adapter):
         algorithm: The algorithm's config, or its class, for the default settings.
         experiment_class: `Experiment`, or a subclass that takes the same arguments.
         name: The variant's name. By default that of the subclass, or else of the algorithm's config.
+        **arguments: More arguments for the experiment's constructor. Each experiment gets a copy of them.
     """
 
     def __init__(
@@ -60,9 +63,10 @@ class BenchMARLAdapter(Adapter):
         algorithm: AlgorithmConfig | type[AlgorithmConfig] = MappoConfig,
         experiment_class: type[Experiment] = Experiment,
         name: str = "",
+        **arguments: Any,
     ) -> None:
         require_version(benchmarl, _OLDEST)
-        self.algorithm, self.experiment_class = algorithm, experiment_class
+        self.algorithm, self.experiment_class, self._arguments = algorithm, experiment_class, arguments
         config_class = algorithm if isinstance(algorithm, type) else type(algorithm)
         base = _bundled_base(config_class)
         origin = Origin(
@@ -77,6 +81,8 @@ class BenchMARLAdapter(Adapter):
             own_terms=_OWN_TERMS.get(base, ()),
             origins=(origin,),
         )
+        hook_methods = [method for method in dir(Experiment) if method.startswith("_on_")]
+        self.left_out = unreached(self, hook_calling_methods(experiment_class, _is_stock, hook_methods))
 
     def wrap(self, probe: Probe) -> ProbeCallback:
         return ProbeCallback(probe)
@@ -108,7 +114,7 @@ class BenchMARLAdapter(Adapter):
         algorithm = deepcopy(
             _defaults(self.algorithm) if isinstance(self.algorithm, type) else self.algorithm
         )
-        experiment = self.experiment_class(
+        experiment = self._construct(
             task=WitnessTask(rig, algorithm.supports_continuous_actions()),
             algorithm_config=algorithm,
             model_config=MlpConfig(num_cells=[], layer_class=torch.nn.Linear, activation_class=torch.nn.Tanh),
@@ -127,6 +133,20 @@ class BenchMARLAdapter(Adapter):
         if rig.scenario.evaluation:
             rig.watch_mode(lambda: experiment.policy.training)
         return experiment
+
+    def _construct(self, **ours: Any) -> Experiment:
+        try:
+            return self.experiment_class(**ours | fresh(self._arguments))
+        except TypeError as error:
+            if not missing_arguments(error):
+                raise
+            raise unbuildable(
+                self, self.experiment_class, error, self._arguments, "", "experiment_class="
+            ) from None
+
+
+def _is_stock(cls: type) -> bool:
+    return cls.__module__.startswith("benchmarl.")
 
 
 def _settings(rig: Rig) -> dict[str, Any]:

@@ -22,17 +22,17 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
-from rl_conformance.adapters.constructors import fresh, is_unwritten, parameters, unbuildable
+from rl_conformance.adapters.constructors import fresh, is_unwritten, line_to_write, parameters, unbuildable
 from rl_conformance.adapters.sb3 import schedule
 from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
 from rl_conformance.adapters.sb3.callback_kit import SB3Kit
-from rl_conformance.adapters.sb3.needs import Needs, Scope
+from rl_conformance.adapters.sb3.needs import Needs, Scope, is_stock
 from rl_conformance.adapters.sb3.repro.checks import CHECKS
 from rl_conformance.adapters.sb3.repro.script import program
 from rl_conformance.adapters.sb3.search import search, usual_policy
-from rl_conformance.adapters.sb3.trial import PACKAGES, Trial, plain_scenario
+from rl_conformance.adapters.sb3.trial import Trial, plain_scenario
 from rl_conformance.core.errors import InputError, TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
@@ -42,6 +42,7 @@ from rl_conformance.harness.rig import Rig
 from rl_conformance.harness.spaces import Spaces
 from rl_conformance.harness.trial import Attempt, attempt
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile, Value
+from rl_conformance.protocol.messages import LeftOut
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode, StopperNode
 
@@ -66,7 +67,8 @@ _TRANSFORMED: Mapping[str, tuple[Value, ...]] = {
     "observations": ("observations", "final_observations", "batch", "memory"),
     "rewards": ("rewards",),
 }
-_USUAL_CURES = "policy=..., observation_space=..., action_space=..."
+_CURES_FOR_BUILDING = "policy=..., policy_kwargs=..., observation_space=..., action_space=..."
+_CURES_FOR_TRAINING = "policy_kwargs=..., info=..., prepare=lambda model: ..."
 _LONG_RUN = 1024  # more transitions than a scenario has
 
 
@@ -104,6 +106,7 @@ class SB3Adapter(Adapter):
         info: Entries that each `info` of the envs must have.
         max_envs: The most envs that it takes.
         weights: A function from a model to the arrays or tensors that it learns.
+        prepare: A function that does to a built or loaded model what its users do before `learn`.
         **arguments: More arguments for its constructor. They replace ours of the same name, and each model
             gets a copy of them.
     """
@@ -122,6 +125,7 @@ class SB3Adapter(Adapter):
         info: Mapping[str, Any] | None = None,
         max_envs: int | None = None,
         weights: Callable[[Any], Iterable[Any]] | None = None,
+        prepare: Callable[[Any], object] | None = None,
         **arguments: Any,
     ) -> None:
         if unknown := set(transforms) - _TRANSFORMED.keys():
@@ -130,16 +134,16 @@ class SB3Adapter(Adapter):
             )
         self.algorithm, self._taken = algorithm, parameters(algorithm)
         named: dict[str, Any] = {"observation_space": observation_space, "action_space": action_space}
-        named |= {"info": info, "max_envs": max_envs, "weights": weights}
+        named |= {"info": info, "max_envs": max_envs, "weights": weights, "prepare": prepare}
         named = {name: value for name, value in named.items() if value is not None}
         # A constructor with a parameter of one of these names has the first claim to it.
         self._arguments = arguments | {name: named.pop(name) for name in named.keys() & self._taken}
-        self._weights = named.get("weights")
+        self._weights, self._prepare = named.get("weights"), named.get("prepare")
         self._made: list[ProbeCallback] = []
         self._replaced: dict[str, int] = {}
         self._compiled: dict[str, dict[str, Any]] = {}
         self._unbuildable = False
-        self._is_stock = algorithm.__module__.partition(".")[0] in PACKAGES
+        self._is_stock = is_stock(algorithm)
         self._off_policy = issubclass(algorithm, OffPolicyAlgorithm) or (
             not issubclass(algorithm, OnPolicyAlgorithm) and "learning_starts" in self._taken
         )
@@ -147,13 +151,14 @@ class SB3Adapter(Adapter):
         self._scope = Scope(values=hidden, max_envs=named.get("max_envs"))
         if continuous is not None:
             named.setdefault("action_space", "box" if continuous else "discrete")
-        given = {"observations": named.get("observation_space"), "actions": named.get("action_space")}
-        given = {name: space for name, space in given.items() if space is not None}
+        names = {"observations": "observation_space", "actions": "action_space"}
+        given = {need: named[name] for need, name in names.items() if name in named}
         discrete = not self._off_policy or any("DQN" in base.__name__ for base in algorithm.__mro__)
         own_defaults = frozenset(name for name in ("policy", "policy_kwargs") if self._taken.get(name))
         self._settle(
             Needs(
-                **{"actions": "discrete" if discrete else "box", **given},
+                observations=given.get("observations", "box"),
+                actions=given.get("actions", "discrete" if discrete else "box"),
                 info=named.get("info", {}),
                 min_rollout=min_rollout,
                 dropped=frozenset() if self._is_stock else own_defaults,
@@ -182,10 +187,15 @@ class SB3Adapter(Adapter):
         self._settle(needs)
         self._unbuildable = not first.trainers
         if first.worked:
-            trial = Trial(self, self._scope, first, self._replaced)
+            trial = Trial(self, self._scope, first, self._replaced, partial(self._settle, needs))
             trial.run()
             self._settle(needs)
             self.left_out = trial.left_out
+        elif first.trainers:
+            line = line_to_write(self, self.algorithm, first.error, self._arguments, _CURES_FOR_TRAINING)
+            reason = f"In no setting that we tried does it train: {first.failure}."
+            fix = f"If that is for lack of something, {line}"
+            self.left_out = [LeftOut(name=f"{self.profile.name}: its needs", reason=reason, fix=fix)]
 
     def _describe(self) -> Profile:
         base = next(cls for cls in self.algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
@@ -293,7 +303,7 @@ class SB3Adapter(Adapter):
         except Exception as error:
             if not self._unbuildable:
                 raise
-            raise unbuildable(self, self.algorithm, error, self._arguments, _USUAL_CURES) from None
+            raise unbuildable(self, self.algorithm, error, self._arguments, _CURES_FOR_BUILDING) from None
         self._replaced |= replaced
         return model
 
@@ -329,6 +339,8 @@ class SB3Adapter(Adapter):
         return program(self, scenario, contract) if contract is None or contract in CHECKS else None
 
     def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
+        if self._prepare:
+            self._prepare(model)
         made, self._made = self._made, []
         for callback in made:
             callback.running = model
@@ -377,16 +389,9 @@ def adapt(cls: type) -> Adapter | None:
     """The adapter for an algorithm that is more than a base for others."""
     if not issubclass(cls, BaseAlgorithm) or is_unwritten(cls.learn):
         return None
-    inherits_loop = cls.learn in (OnPolicyAlgorithm.learn, OffPolicyAlgorithm.learn) or "super" in _names_in(
-        cls.learn
-    )
-    if issubclass(cls, OnPolicyAlgorithm | OffPolicyAlgorithm) and inherits_loop and is_unwritten(cls.train):
-        return None
-    return SB3Adapter(cls)
-
-
-def _names_in(method: Any) -> tuple[str, ...]:
-    return getattr(getattr(method, "__code__", None), "co_names", ())
+    names = getattr(getattr(cls.learn, "__code__", None), "co_names", ())
+    on_stock_loop = cls.learn in (OnPolicyAlgorithm.learn, OffPolicyAlgorithm.learn) or "super" in names
+    return None if on_stock_loop and is_unwritten(getattr(cls, "train", None)) else SB3Adapter(cls)
 
 
 def variants() -> list[Adapter]:

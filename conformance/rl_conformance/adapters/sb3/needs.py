@@ -11,6 +11,15 @@ from msgspec.structs import replace
 from rl_conformance.harness.spaces import Spaces
 from rl_conformance.profile import Feature, Hook, Profile, Value
 
+_STOCK_IN_CONTRIB = ("ARS", "CrossQ", "MaskablePPO", "QRDQN", "RecurrentPPO", "TQC", "TRPO")
+
+
+def is_stock(cls: type) -> bool:
+    """Whether we know a class's needs. New algorithms are often written in a fork of sb3-contrib."""
+    package = cls.__module__.partition(".")[0]
+    in_contrib = package == "sb3_contrib" and cls.__name__ in _STOCK_IN_CONTRIB
+    return in_contrib or package in ("stable_baselines3", "abc", "builtins")
+
 
 @dataclass(frozen=True)
 class Needs:

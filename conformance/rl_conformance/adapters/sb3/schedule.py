@@ -21,7 +21,7 @@ def length(model: Any, name: str) -> int | None:
 
 
 def construct(
-    cls: type[Any], arguments: Mapping[str, Any], wanted: Mapping[str, Any]
+    cls: Any, arguments: Mapping[str, Any], wanted: Mapping[str, Any]
 ) -> tuple[Any, dict[str, int]]:
     """A model, and those of its own lengths that have given way to `wanted`. It is set up only once."""
     model, replaced = cls.__new__(cls), {}

@@ -26,7 +26,7 @@ def search(
 ) -> tuple[Needs, Attempt]:
     """The first needs that work, or else those that got furthest. The fields in `fixed` stay as they are."""
     tried: list[tuple[Needs, Attempt]] = [(first, play(first))]
-    failures = {_signature(tried[0][1])}
+    failures = {_signature(tried[0][1]): tried[0]}  # each with the first needs that met it
 
     def go_on_from(needs: Needs, failed: Attempt) -> bool:
         for change in _changes(algorithm, needs, failed.error):
@@ -39,7 +39,7 @@ def search(
             if result.worked:
                 return True
             if _progress(result) >= _progress(failed) and _signature(result) not in failures:
-                failures.add(_signature(result))
+                failures[_signature(result)] = changed, result
                 if go_on_from(changed, result):
                     return True
         return False
@@ -47,7 +47,9 @@ def search(
     if tried[0][1].worked or go_on_from(*tried[0]):
         return tried[-1]
     # No change cures a missing argument, so that error says more than any other at the same point.
-    return max(tried, key=lambda each: (_progress(each[1]), bool(missing_arguments(each[1].error))))
+    return max(
+        failures.values(), key=lambda each: (_progress(each[1]), bool(missing_arguments(each[1].error)))
+    )
 
 
 def usual_policy(algorithm: type[BaseAlgorithm], name: str, spaces: Spaces) -> str:
@@ -84,7 +86,7 @@ def _changes(
 
 def _policies(algorithm: type[BaseAlgorithm]) -> list[str | type]:
     """Its named policies, and then the policy classes of its package, those of the nearest module first."""
-    classes: list[type] = [BasePolicy]
+    classes: list[type[BasePolicy]] = [BasePolicy]
     for cls in classes:
         classes += [sub for sub in cls.__subclasses__() if sub not in classes]
     home = algorithm.__module__.split(".")

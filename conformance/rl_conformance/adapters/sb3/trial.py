@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -13,8 +13,9 @@ from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 
 from rl_conformance.adapters.constructors import missing_arguments, parameters, refused_argument
 from rl_conformance.adapters.sb3 import schedule, weights
-from rl_conformance.adapters.sb3.needs import Scope
-from rl_conformance.harness.trial import Attempt, attempt, hook_calling_methods, unreached
+from rl_conformance.adapters.sb3.needs import Scope, is_stock
+from rl_conformance.adapters.unreached import hook_calling_methods, unreached
+from rl_conformance.harness.trial import Attempt, attempt
 from rl_conformance.harness.values import array
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.protocol.messages import LeftOut
@@ -26,7 +27,6 @@ from rl_conformance.trace.runs import only
 if TYPE_CHECKING:
     from rl_conformance.adapters.sb3.adapter import SB3Adapter
 
-PACKAGES = ("stable_baselines3", "sb3_contrib")
 _HOOK_NAMES = ("on_training_start", "on_rollout_start", "on_step", "on_rollout_end", "on_training_end")
 _STEP_DATA: tuple[Value, ...] = ("observations", "rewards", "dones")
 _COMPARABLE: tuple[Value, ...] = (
@@ -68,9 +68,14 @@ class Trial:
     """
 
     def __init__(
-        self, adapter: SB3Adapter, scope: Scope, first: Attempt, replaced: Mapping[str, int]
+        self,
+        adapter: SB3Adapter,
+        scope: Scope,
+        first: Attempt,
+        replaced: Mapping[str, int],
+        settle: Callable[[], None],
     ) -> None:
-        self._replaced = replaced
+        self._replaced, self._settle = replaced, settle
         self._warms_up = Feature.WARMUP in adapter.profile.features
         self._adapter, self._scope, self._first = adapter, scope, first
         self._attempts, self._model = [first], first.trainers[0]
@@ -85,7 +90,10 @@ class Trial:
         self._check_values()
         self._check_weights()
         self._check_loading()
-        self._check_own_code()
+        if methods := hook_calling_methods(self._adapter.algorithm, is_stock, _HOOK_NAMES):
+            self._check_dialect()
+            self._settle()
+            self.left_out += unreached(self._adapter, methods, self._attempts)
 
     def _check_wrappers(self) -> None:
         self._scope.normalizes = self._model.get_vec_normalize_env() is not None
@@ -139,10 +147,12 @@ class Trial:
         first, scope, lost = self._first, self._scope, set()
         if self._has_own_loop:
             # Its counters may mean anything, and it need not have rollouts at all.
-            scope.values |= {(Hook.STEP, "iteration"), (Hook.ROLLOUT_END, "rollout_steps")}
+            scope.values |= {
+                (Hook.STEP, "iteration"),
+                (Hook.STEP, "progress"),
+                (Hook.ROLLOUT_END, "rollout_steps"),
+            }
             scope.hooks |= {hook for hook in (Hook.ROLLOUT_START, Hook.ROLLOUT_END) if not first.heard(hook)}
-            if not any(first.seen(Hook.STEP, "progress")):
-                scope.values.add((Hook.STEP, "progress"))
         # Never to refresh `locals` breaks what the base promises. To rename a variable does not.
         hands_over = self._has_own_loop or any(first.seen(Hook.STEP, value) for value in _STEP_DATA)
         for hook, offered in self._adapter.profile.hooks.items():
@@ -154,6 +164,10 @@ class Trial:
             lost |= {(Hook.ROLLOUT_END, "observations"), (Hook.STEP, "final_observations")}
         if names := sorted({value for _, value in lost - scope.values}):
             reason = "In `locals` these are missing, or changed, as by normalising or by a bonus."
+            if not self._adapter.spaces.holds_stamps:
+                reason = (
+                    "Its observations have no room for a stamp, or these are not in `locals` as they came."
+                )
             self._leave_out(", ".join(names), reason)
         scope.values |= lost
 
@@ -162,7 +176,9 @@ class Trial:
         if not only(WeightsChanged, trained.events):
             self._scope.learned = self._what_changes()
             trained = self._play()
-        if not only(WeightsChanged, trained.events) or (self._scope.learned and _learns_within(trained)):
+        # In the stock loops, an array that changes within a rollout is a statistic.
+        statistic = self._scope.learned and not self._has_own_loop and _learns_within(trained)
+        if statistic or not only(WeightsChanged, trained.events):
             self._scope.learned = ()
             fix = "Say where they are: `weights=lambda model: [...]`."
             self._leave_out(
@@ -194,7 +210,10 @@ class Trial:
             reason = "Its `learn` takes no `reset_num_timesteps`, so no run can go on from another."
             self._leave_out("continuing and loading", reason, features=[Feature.CONTINUE, *_LOADING])
             return
-        if self._takes_the_call_of_load() and not (self._scope.learned or self._changes_observations()):
+        own_constructor = any(
+            "__init__" in vars(cls) for cls in type(self._model).__mro__ if not is_stock(cls)
+        )
+        if not (own_constructor or self._scope.learned or self._changes_observations()):
             return
         (run,) = self._first.scenario.runs
         callbacks = (ProbeNode(name="A"), CheckpointNode(period=run.budget - 1))
@@ -212,20 +231,20 @@ class Trial:
                 fix = "If those are weights, that is a defect: `weights=lambda model: [...]` has it judged."
                 self._leave_out("loading", reason, fix, _LOADING)
 
-    def _takes_the_call_of_load(self) -> bool:
-        """A stock constructor does. Of any other, only a trial can tell."""
-        own = [cls for cls in type(self._model).__mro__ if cls.__module__.partition(".")[0] not in PACKAGES]
-        return not any("__init__" in vars(cls) for cls in own if cls is not object)
-
-    def _check_own_code(self) -> None:
-        methods = hook_calling_methods(self._adapter.algorithm, PACKAGES, _HOOK_NAMES)
-        if not methods:
-            return
-        rollout = max(2, self._first.scenario.rollout)
-        stopped = self._play(rollout=rollout, callbacks=(ProbeNode(name="A", stop_at=1),))
+    def _check_dialect(self) -> None:
+        """Where a class calls hooks itself, it may have chosen another of the legitimate designs."""
+        dialect, probe = self._scope.dialect, ProbeNode(name="A", stop_at=1)
+        stopped = self._play(rollout=max(2, self._first.scenario.rollout), callbacks=(probe,))
         if len(only(EnvStep, stopped.events)) == 1 and stopped.heard(Hook.ROLLOUT_END):
-            self._scope.dialect["rollout_end_after_stop"] = "fires"
-        self.left_out += unreached(self._adapter.profile.name, methods, self._attempts)
+            dialect["rollout_end_after_stop"] = "fires"
+        truncated = self._play(episodes=(Episode(length=1, truncated=True),))
+        dialect["truncated_reward"] = "as_given"
+        if truncated.is_transformed(Hook.STEP, "rewards"):
+            dialect["truncated_reward"] = "bootstrapped"
+        elif truncated.is_transformed(Hook.ROLLOUT_END, "rewards"):
+            dialect["truncated_reward"] = "bootstrapped_after_step"
+        if _learns_within(truncated):
+            dialect["learns"] = "within_rollout"
 
     def _play(self, **changes: Any) -> Attempt:
         self._attempts.append(attempt(self._adapter, replace(self._first.scenario, **changes)))

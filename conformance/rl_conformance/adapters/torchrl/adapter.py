@@ -13,10 +13,12 @@ from packaging.version import Version
 from torchrl import collectors, trainers
 from torchrl.envs import ExplorationType, Transform, TransformedEnv
 
+from rl_conformance.adapters.constructors import fresh, missing_arguments, refused_argument, unbuildable
 from rl_conformance.adapters.torchrl.algorithms import ALGORITHMS
 from rl_conformance.adapters.torchrl.benchmark import TorchRLBenchmark
 from rl_conformance.adapters.torchrl.env import ScalarLogger, TensorEnv, require_version
 from rl_conformance.adapters.torchrl.hook import HOOKS, ProbeHook
+from rl_conformance.adapters.unreached import hook_calling_methods, unreached
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
@@ -28,6 +30,12 @@ from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode
 
 _VERSION = Version(torchrl.__version__).release
 _OLDEST = "0.13"  # the first with the setup and shutdown stages, and with request_stop
+_DISPENSABLE = {
+    "progress_bar",
+    "log_rewards",
+    "seed",
+}  # no contract depends on these, so a subclass may fix them
+_STAGES = ("setup", "process_batch", "process_loss", "optimizer", "post_optim_complete_log", "shutdown")
 _REWARD = ("next", "reward")
 DIALECT = Dialect(
     counters="exclude",
@@ -67,7 +75,8 @@ class TorchRLAdapter(Adapter):
     Args:
         trainer_class: The class.
         stepper: Whether it trains through an `OptimizationStepper`, and so has no `process_loss` stage.
-        **arguments: More arguments for its constructor. They replace ours of the same name.
+        **arguments: More arguments for its constructor. They replace ours of the same name, and each trainer
+            gets a copy of them.
     """
 
     recorder_class: type[trainers.LogValidationReward] = trainers.LogValidationReward
@@ -95,6 +104,8 @@ class TorchRLAdapter(Adapter):
             own_terms=self._algorithm.own_terms,
             origins=(Origin(framework="torchrl", version=torchrl.__version__, variant=self._base),),
         )
+        hook_methods = [f"_{stage}_hook" for stage in _STAGES]
+        self.left_out = unreached(self, hook_calling_methods(trainer_class, _is_stock, hook_methods))
 
     def wrap(self, probe: Probe) -> ProbeHook:
         return ProbeHook(probe)
@@ -127,7 +138,7 @@ class TorchRLAdapter(Adapter):
             env, policy, frames_per_batch=scenario.envs * scenario.rollout, init_random_frames=scenario.warmup
         )
         settings = {**_settings(rig), "collector": collector, "optimizer": optimizer}
-        trainer = self.trainer_class(**settings | arguments | self._arguments)
+        trainer = self._construct(settings | arguments)
         if trainer.optimization_stepper is not None and Hook.TRAIN_STEP in self.profile.hooks:
             raise TargetError(
                 f"{self.profile.name} has an OptimizationStepper, and so no process_loss stage.",
@@ -143,6 +154,17 @@ class TorchRLAdapter(Adapter):
         if scenario.evaluation:
             rig.watch_mode(lambda: policy.training)
         return trainer
+
+    def _construct(self, ours: dict[str, Any]) -> trainers.Trainer:
+        try:
+            return self.trainer_class(**ours | fresh(self._arguments))
+        except TypeError as error:
+            refused = refused_argument(error)
+            if refused not in _DISPENSABLE & ours.keys():
+                if refused or missing_arguments(error):
+                    raise unbuildable(self, self.trainer_class, error, self._arguments, "...") from None
+                raise
+        return self._construct({name: value for name, value in ours.items() if name != refused})
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> trainers.Trainer:
         trainer = self.build(rig, callbacks)
@@ -182,6 +204,10 @@ class TorchRLAdapter(Adapter):
             suffix=node.suffix,
             **exploration,
         )
+
+
+def _is_stock(cls: type) -> bool:
+    return cls.__module__.startswith("torchrl.")
 
 
 def _settings(rig: Rig) -> dict[str, Any]:
