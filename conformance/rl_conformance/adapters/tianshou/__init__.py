@@ -1,0 +1,5 @@
+"""Tianshou."""
+
+from rl_conformance.adapters.tianshou.adapter import TianshouAdapter, adapt, variants
+
+__all__ = ["TianshouAdapter", "adapt", "variants"]

@@ -1,0 +1,341 @@
+"""The adapter for Tianshou's trainers, and for subclasses of its algorithms, trainers and collectors."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import tianshou
+import torch
+from msgspec.structs import replace
+from tianshou import trainer as trainers
+from tianshou.algorithm.algorithm_base import OfflineAlgorithm, OffPolicyAlgorithm, OnPolicyAlgorithm
+from tianshou.algorithm.imitation.imitation_base import OfflineImitationLearning
+from tianshou.algorithm.modelfree.dqn import DQN
+from tianshou.algorithm.modelfree.ppo import PPO
+from tianshou.algorithm.modelfree.reinforce import Reinforce
+from tianshou.data import AsyncCollector, Batch, Collector, ReplayBuffer, VectorReplayBuffer
+from tianshou.env import DummyVectorEnv
+from torch.utils.tensorboard import SummaryWriter
+
+from rl_conformance.adapters.constructors import fresh, parameters, unbuildable
+from rl_conformance.adapters.tianshou import algorithms, hooks
+from rl_conformance.adapters.tianshou.benchmark import TianshouBenchmark
+from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig
+from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
+from rl_conformance.scenario.loop import Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode
+
+Loop = Literal["OffPolicy", "OnPolicy", "Episodes", "Offline", "Async"]
+
+DIALECT = Dialect(
+    budget="exact",
+    budget_unit="epochs",
+    update_unit="rounds",
+    autoreset="after_hook",
+    stop_hook="evaluation_end",
+    evaluation=Cadence(unit="epochs", rule="modulo", at_start=True),
+    checkpoints=Cadence(unit="epochs", rule="since_last"),
+)
+_TRAINING = "restart weights updates seeded checkpoints load optimizer_state"
+FEATURES = frozenset(map(Feature, f"{_TRAINING} evaluation score policy_mode".split()))
+_LIMITS = Limits(max_callbacks=1, max_epoch=3, max_evaluation_period=1)
+_ALGORITHM_OF = {
+    trainers.OffPolicyTrainer: DQN,
+    trainers.OnPolicyTrainer: PPO,
+    trainers.OfflineTrainer: OfflineImitationLearning,
+}
+_RUN_BY = {"on_step_hook": "run_on_step_hook", "on_episode_done_hook": "run_on_episode_done"}
+_BATCH_SIZE = 2
+
+
+@dataclass
+class Training:
+    """What lasts from one run to the next. Tianshou makes a new trainer for each.
+
+    Attributes:
+        rig: The scenario's.
+        algorithm: What is trained.
+        settings: The trainer's parameters, but for the budget and the logger.
+        epochs_loaded: The epochs that the checkpoint had behind it, if one was loaded.
+    """
+
+    rig: Rig
+    algorithm: Any
+    settings: dict[str, Any]
+    epochs_loaded: int = 0
+
+
+class TianshouAdapter(Adapter):
+    """Drives an algorithm through `run_training`.
+
+    Args:
+        algorithm_class: A subclass of `OffPolicyAlgorithm`, `OnPolicyAlgorithm` or `OfflineAlgorithm`.
+        name: The variant's name, if it is not to be that of the algorithm.
+        trainer_class: The trainer, if it is not the one that the algorithm creates.
+        collector_class: The collector of the training envs.
+        by_episodes: Whether an on-policy algorithm collects a number of episodes, and not of steps.
+        **arguments: More arguments for the algorithm's constructor. They replace ours of the same name.
+    """
+
+    def __init__(
+        self,
+        algorithm_class: type[Any],
+        *,
+        name: str = "",
+        trainer_class: type[Any] | None = None,
+        collector_class: type[Any] = Collector,
+        by_episodes: bool = False,
+        **arguments: Any,
+    ) -> None:
+        self.algorithm_class, self.trainer_class = algorithm_class, trainer_class
+        self.collector_class, self._arguments = collector_class, arguments
+        self._continuous = algorithms.is_continuous(algorithm_class, arguments)
+        self._loop = _loop_of(algorithm_class, collector_class, by_episodes)
+        self.profile = _profile(name or algorithm_class.__name__, self._loop)
+
+    def wrap(self, probe: Probe) -> hooks.Listener:
+        return hooks.Listener(probe, offline=self._loop == "Offline")
+
+    def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> None:
+        return None
+
+    def checkpoint(self, rig: Rig, node: CheckpointNode) -> None:
+        rig.watch_checkpoints(lambda: rig.folder.glob("*.pt"))
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> Training:
+        scenario, listener = rig.scenario, next(iter(callbacks), None)
+        torch.manual_seed(scenario.seed)
+        np.random.seed(scenario.seed)  # Tianshou draws from the global generator
+        algorithm = self._algorithm(rig)
+        settings = self._offline(rig) if self._loop == "Offline" else self._online(rig, algorithm, listener)
+        functions = ["training_fn"]
+        if scenario.evaluation:
+            env = DummyVectorEnv([rig.evaluation_env(continuous=self._continuous).copy])
+            settings["test_collector"] = Collector(algorithm, env, ReplayBuffer(_capacity(rig)))
+            settings["test_step_num_episodes"] = scenario.evaluation.amount
+            functions += ["test_fn", "stop_fn", "save_best_fn"]
+            rig.watch_mode(lambda: algorithm.policy.training)
+        if listener:
+            settings |= {name: getattr(listener, name) for name in functions}
+        if scenario.checkpoint:
+            settings["save_checkpoint_fn"] = _saver(rig.folder, algorithm, listener)
+        rig.watch_weights(algorithm.parameters)
+        rig.watch_optimizer_state(optimizer._optim for optimizer in algorithm._optimizers)
+        # An update may step several optimizers, or one several times.
+        algorithm.update = _preceded(algorithm.update, lambda *_, **__: rig.note_update())
+        return Training(rig, algorithm, settings)
+
+    def load(self, rig: Rig, callbacks: list[Any], path: Path) -> Training:
+        training = self.build(rig, callbacks)
+        training.algorithm.load_state_dict(torch.load(path, weights_only=False))
+        training.epochs_loaded = int(path.stem)
+        return training
+
+    def train(self, trainer: Training, callbacks: list[Any], run: Run) -> None:
+        resumes = run.mode == "load"
+        with self._logger(trainer.rig, next(iter(callbacks), None)) as logger:
+            params = self._params_class()(
+                **trainer.settings,
+                max_epochs=run.budget + (trainer.epochs_loaded if resumes else 0),
+                resume_from_log=resumes,
+                logger=logger,
+                verbose=False,
+                show_progress=False,
+            )
+            if self.trainer_class:
+                self.trainer_class(trainer.algorithm, params).run()
+            else:
+                trainer.algorithm.run_training(params)
+
+    def benchmark(self) -> Benchmark | None:
+        return TianshouBenchmark(self) if self._loop in ("OffPolicy", "OnPolicy") else None
+
+    def _params_class(self) -> type[Any]:
+        if self._loop == "Offline":
+            return trainers.OfflineTrainerParams
+        if issubclass(self.algorithm_class, OnPolicyAlgorithm):
+            return trainers.OnPolicyTrainerParams
+        return trainers.OffPolicyTrainerParams
+
+    def _algorithm(self, rig: Rig) -> Any:
+        cls, space = self.algorithm_class, rig.env(continuous=self._continuous).action_space
+        try:
+            return cls(**algorithms.arguments_for(cls, space, fresh(self._arguments)))
+        except Exception as error:
+            raise unbuildable(self, cls, error, self._arguments, "policy=...") from None
+
+    def _offline(self, rig: Rig) -> dict[str, Any]:
+        dataset = rig.dataset(continuous=self._continuous)
+        buffer = ReplayBuffer(len(dataset.rewards))
+        for row in zip(*dataset, strict=True):
+            keys = ("obs", "act", "rew", "obs_next", "terminated", "truncated")
+            buffer.add(Batch(dict(zip(keys, row, strict=True))))
+        return {"buffer": buffer, "batch_size": _BATCH_SIZE, "epoch_num_steps": rig.scenario.epoch}
+
+    def _online(self, rig: Rig, algorithm: Any, listener: hooks.Listener | None) -> dict[str, Any]:
+        scenario = rig.scenario
+        steps = scenario.envs * scenario.rollout
+        settings = {
+            "training_collector": self._collector(rig, algorithm, listener),
+            "collection_step_num_env_steps": steps,
+            "epoch_num_steps": steps * scenario.epoch,
+        }
+        if self._loop == "Episodes":  # an epoch ends with the collection that reaches its steps
+            settings |= {"collection_step_num_env_steps": None, "epoch_num_steps": 1}
+            settings["collection_step_num_episodes"] = scenario.rollout
+        if isinstance(algorithm, OnPolicyAlgorithm):
+            return settings | {"batch_size": None, "update_step_num_repetitions": scenario.updates}
+        per_sample = scenario.updates / steps
+        return settings | {"batch_size": _BATCH_SIZE, "update_step_num_gradient_steps_per_sample": per_sample}
+
+    def _collector(self, rig: Rig, algorithm: Any, listener: hooks.Listener | None) -> Any:
+        scenario, cls = rig.scenario, self.collector_class
+        timeout = 60.0 if self._loop == "Async" else None  # any timeout makes the envs asynchronous
+        envs = DummyVectorEnv(rig.env_makers(continuous=self._continuous), timeout=timeout)
+        buffer = VectorReplayBuffer(_capacity(rig) * scenario.envs, scenario.envs)
+        try:
+            collector = cls(algorithm, envs, buffer)
+        except TypeError as error:
+            raise TargetError(
+                f"{cls.__name__} cannot be built from a policy, envs and a buffer: {error}.",
+                "export a subclass whose constructor fills in the other arguments.",
+            ) from None
+        if scenario.warmup:  # before the trainer starts, as in Tianshou's examples
+            for space in envs.action_space:
+                space.seed(scenario.seed)
+            collector.collect(n_step=scenario.warmup, random=True, reset_before_collect=True)
+        if listener and self._loop != "Async":
+            for name, method in _RUN_BY.items():
+                if name in parameters(cls) or getattr(cls, method) is getattr(Collector, method):
+                    getattr(collector, f"set_{name}")(getattr(listener, name))
+                else:  # the documented other way: the class takes no such hook, and this method is it
+                    setattr(collector, method, _preceded(getattr(collector, method), getattr(listener, name)))
+        return collector
+
+    @contextmanager
+    def _logger(self, rig: Rig, listener: hooks.Listener | None) -> Iterator[hooks.Forwarding]:
+        node = rig.scenario.checkpoint
+        logger: hooks.Forwarding = hooks.PlainLogger()
+        if node:
+            writer = SummaryWriter(str(rig.folder))
+            logger = hooks.SavingLogger(writer, save_interval=node.period, write_flush=False)
+        logger.listener = listener
+        logger.report = lambda score, step: rig.note_report(
+            {"score": score}, None if self._loop == "Offline" else step
+        )
+        try:
+            yield logger
+        finally:
+            logger.finalize()
+            if node:
+                _number_the_logs(rig.folder)
+
+
+def _loop_of(algorithm_class: type[Any], collector_class: type[Any], by_episodes: bool) -> Loop:
+    name = algorithm_class.__name__
+    if not issubclass(algorithm_class, OffPolicyAlgorithm | OnPolicyAlgorithm | OfflineAlgorithm):
+        raise TargetError(
+            f"{name} is no OffPolicyAlgorithm, OnPolicyAlgorithm or OfflineAlgorithm.",
+            "pass the algorithm first, and a trainer or a collector as `trainer_class` or `collector_class`.",
+        )
+    if by_episodes and not issubclass(algorithm_class, OnPolicyAlgorithm):
+        raise TargetError(f"{name} is not on-policy, which `by_episodes` needs.", "leave that argument out.")
+    if issubclass(algorithm_class, OfflineAlgorithm):  # some are off-policy algorithms as well
+        return "Offline"
+    if by_episodes:
+        return "Episodes"
+    if issubclass(collector_class, AsyncCollector):
+        return "Async"
+    return "OnPolicy" if issubclass(algorithm_class, OnPolicyAlgorithm) else "OffPolicy"
+
+
+def _profile(name: str, loop: Loop) -> Profile:
+    profile = Profile(
+        name=name,
+        hooks=hooks.ONLINE | hooks.OF_THE_COLLECTOR,
+        features=FEATURES,
+        dialect=DIALECT,
+        limits=_LIMITS,
+        origins=(Origin(framework="tianshou", version=tianshou.__version__, variant=loop),),
+    )
+    changes: dict[Loop, dict[str, Any]] = {
+        "OffPolicy": {"features": FEATURES | {Feature.WARMUP}},
+        # Advantages are normalised over the batch, which needs two of them.
+        "OnPolicy": {"limits": replace(_LIMITS, min_rollout=2)},
+        "Episodes": {
+            "dialect": replace(DIALECT, rollouts="episodes"),
+            "limits": replace(_LIMITS, max_epoch=1),
+        },
+        "Offline": {
+            "hooks": hooks.OFFLINE,
+            "dialect": replace(DIALECT, learns="offline"),
+            "limits": replace(_LIMITS, max_envs=1, max_updates=1),
+        },
+        "Async": {"hooks": hooks.ONLINE},  # its constructor takes no hooks
+    }
+    return replace(profile, **changes[loop])
+
+
+def _capacity(rig: Rig) -> int:
+    """Room for one env's longest rollout. A buffer that is overrun loses the start of an episode."""
+    scenario = rig.scenario
+    lengths = [episode.length for episode in scenario.episodes]
+    lengths += scenario.evaluation.lengths if scenario.evaluation else ()
+    return 512 + scenario.warmup + scenario.rollout * max(lengths)
+
+
+def _preceded(method: Callable[..., Any], first: Callable[..., None]) -> Callable[..., Any]:
+    def both(*arguments: Any, **keywords: Any) -> Any:
+        first(*arguments, **keywords)
+        return method(*arguments, **keywords)
+
+    return both
+
+
+def _saver(folder: Path, algorithm: Any, listener: hooks.Listener | None) -> Callable[[int, int, int], str]:
+    """Writing the file is left to the user. This does it as Tianshou's examples do."""
+
+    def save_checkpoint_fn(epoch: int, env_step: int, update_step: int) -> str:
+        if listener:
+            listener.save_checkpoint_fn(epoch, env_step, update_step)
+        torch.save(algorithm.state_dict(), path := folder / f"{epoch}.pt")
+        return str(path)
+
+    return save_checkpoint_fn
+
+
+def _number_the_logs(folder: Path) -> None:
+    """TensorBoard reads its files in the order of their names, which tell the time only to the second."""
+    count = len(list(folder.glob("*tfevents*")))
+    for log in folder.glob("events.out.tfevents.*"):
+        log.rename(folder / f"{count:04}.tfevents")
+
+
+def adapt(cls: type) -> Adapter | None:
+    """The adapter for a subclass of an algorithm, a trainer or a collector."""
+    if issubclass(cls, OffPolicyAlgorithm | OnPolicyAlgorithm | OfflineAlgorithm):
+        return TianshouAdapter(cls)
+    if issubclass(cls, Collector):
+        return TianshouAdapter(DQN, name=cls.__name__, collector_class=cls)
+    for base, algorithm_class in _ALGORITHM_OF.items():
+        if issubclass(cls, base):
+            return TianshouAdapter(algorithm_class, name=cls.__name__, trainer_class=cls)
+    return None
+
+
+def variants() -> list[Adapter]:
+    """One for each of Tianshou's loops. All its algorithms run in these."""
+    return [
+        TianshouAdapter(DQN, name="OffPolicy"),
+        TianshouAdapter(PPO, name="OnPolicy"),
+        TianshouAdapter(Reinforce, name="Episodes", by_episodes=True),
+        TianshouAdapter(OfflineImitationLearning, name="Offline"),
+        TianshouAdapter(DQN, name="Async", collector_class=AsyncCollector),
+    ]
