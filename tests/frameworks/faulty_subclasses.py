@@ -23,7 +23,7 @@ class HandsOverNothing(A2C):
 
 
 class Unstoppable(BaseAlgorithm):
-    """A loop of its own, with no rollouts."""
+    """A loop of its own, with no rollouts. It keeps its callback, and learns right after each step hook."""
 
     def __init__(self, policy, env, seed=None, device="cpu", _init_setup_model=True):
         super().__init__(ActorCriticPolicy, env, 0.01, seed=seed, device=device)
@@ -35,6 +35,7 @@ class Unstoppable(BaseAlgorithm):
 
     def learn(self, total_timesteps, callback=None, reset_num_timesteps=True):
         total_timesteps, callback = self._setup_learn(total_timesteps, callback, reset_num_timesteps)
+        self.callback = callback
         callback.on_training_start(locals(), globals())
         while self.num_timesteps < total_timesteps:
             new_obs, rewards, dones, infos = self.env.step(self.predict(self._last_obs)[0])
@@ -42,5 +43,6 @@ class Unstoppable(BaseAlgorithm):
             self.num_timesteps += 1
             callback.update_locals(locals())
             callback.on_step()
+            self.policy.value_net.bias.data += 1
         callback.on_training_end()
         return self

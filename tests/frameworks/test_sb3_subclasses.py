@@ -25,6 +25,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper  # noqa: E402
 
 from rl_conformance.adapters.sb3 import SB3Adapter  # noqa: E402
 from rl_conformance.adapters.sb3_contrib import ContribAdapter  # noqa: E402
+from tests.frameworks import subclasses  # noqa: E402
 
 
 def judged(tmp_path, monkeypatch, module):
@@ -59,6 +60,7 @@ def test_the_trial_leaves_defects_to_the_contracts(tmp_path, monkeypatch):
     assert "abort.stops" in failed("Unstoppable")
     assert all(c.startswith("abort.") or c == "triggers.child-stops" for c in failed("Unstoppable"))
     assert statuses["Unstoppable", "triggers.child-sees"] == "known"
+    assert statuses["Unstoppable", "state.weights-resume"] == "passed"
 
 
 def left_out(adapter):
@@ -117,6 +119,9 @@ class Unchanged(ObservationWrapper):
         (NamesItsPolicy, lambda model: model.policy_class is SpecialPolicy),
         (NeedsItsPolicy, lambda model: model.policy_class is SpecialPolicy),
         (ReadsItsDefaults, lambda model: model.layers == 2),
+        (subclasses.StacksFrames, lambda model: model.observation_space.shape == (12,)),
+        (subclasses.NormalizesContinuousControl, lambda model: model.get_vec_normalize_env()),
+        (subclasses.TakesFewArguments, lambda model: model.learning_starts == 0),
         (ReadsASensor, lambda model: "lidar" in model.observation_space.spaces),
         (ReadsEpisodes, lambda model: model.env.envs[0].get_total_steps()),
         (WrapsAPlainEnv, lambda model: isinstance(model.env.envs[0].env, Unchanged)),
@@ -174,6 +179,54 @@ def test_a_class_that_cannot_be_built_gets_the_line_to_write():
     assert isinstance(error, TargetError)
     assert "`adapters = [SB3Adapter(Curious, scale=..., bonus=...)]`" in error.fix
     assert "`from rl_conformance.adapters.sb3 import SB3Adapter`" in error.fix
+
+
+def test_an_argument_that_a_message_asks_for_is_in_the_line():
+    class Aspiring(A2C):
+        def __init__(self, *args, aspiration_level=None, **kwargs):
+            raise ValueError("aspiration_level must be given")
+
+    assert (
+        "SB3Adapter(Aspiring, aspiration_level=...)"
+        in attempt(SB3Adapter(Aspiring), LoopScenario()).error.fix
+    )
+
+
+class NeedsATeacher(DQN):
+    def predict(self, *args, **kwargs):
+        assert self.teacher
+        return super().predict(*args, **kwargs)
+
+
+def test_no_setting_is_kept_that_only_puts_a_crash_off():
+    adapter = SB3Adapter(NeedsATeacher)
+    assert "teacher" in attempt(adapter, LoopScenario()).failure
+    assert "prepare=" in left_out(adapter)["its needs"].fix
+    assert trained(SB3Adapter(NeedsATeacher, prepare=lambda model: setattr(model, "teacher", 1))).teacher
+
+
+def test_a_new_algorithm_in_a_fork_of_contrib_is_tried_out():
+    forked = type("Forked", (ReadsItsDefaults,), {"__module__": "sb3_contrib.forked"})
+    assert trained(SB3Adapter(forked)).layers == 2
+
+
+def test_a_loop_that_bootstraps_before_the_hook_and_learns_within_rollouts_is_described_so():
+    class Eager(A2C):
+        def collect_rollouts(self, env, callback, *args, **kwargs):
+            def update_locals(variables):
+                truncated = variables["infos"][0]["TimeLimit.truncated"]
+                type(callback).update_locals(
+                    callback, variables | {"rewards": variables["rewards"] + truncated / 3}
+                )
+                self.policy.value_net.bias.data += 1
+
+            callback.update_locals = update_locals
+            if not (finished := super().collect_rollouts(env, callback, *args, **kwargs)):
+                callback.on_rollout_end()
+            return finished
+
+    dialect = SB3Adapter(Eager).profile.dialect
+    assert (dialect.truncated_reward, dialect.learns) == ("bootstrapped", "within_rollout")
 
 
 def test_a_method_that_calls_hooks_and_is_never_reached_is_named():

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.trial import attempt
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.loop import Run as Training
 from rl_conformance.scenario.nodes import CheckpointNode, ProbeNode
@@ -99,7 +100,7 @@ def test_a_stepper_must_be_declared_and_then_has_no_loss_terms():
 
 
 def test_the_single_file_that_older_releases_save_is_watched_too(monkeypatch):
-    monkeypatch.setattr(bundled, "_VERSION", (0, 13, 3))
+    monkeypatch.setattr(bundled.adapter, "_VERSION", (0, 13, 3))
     assert verdict("torchrl.trainers:Trainer", "state.round-trip", replay=RESUMING).status == "passed"
 
 
@@ -129,3 +130,23 @@ def test_discovery_judges_a_package_of_subclasses(tmp_path):
     assert run.having("Deaf", "failed", "error") == {"abort.stops", "abort.any-vote-wins"}
     assert not run.having("Harmless", "failed", "advice", "error")
     assert "Known failure of torchrl" in run.results["Harmless", "evaluation.env-usable"]["message"]
+
+
+class Demanding(trainers.Trainer):
+    def __init__(self, *, schedule, **arguments):
+        self.rate = schedule.pop()
+        super().__init__(progress_bar=False, **arguments)
+
+    def pretrain(self):
+        self._setup_hook()
+
+    def _process_batch_hook(self, batch):
+        return super()._process_batch_hook(batch)
+
+
+def test_a_subclass_gets_fresh_arguments_or_the_line_to_write_and_its_unreached_method_is_named():
+    adapter = bundled.TorchRLAdapter(Demanding, schedule=[0.5])
+    assert attempt(adapter, LoopScenario()).trainers[0].rate == 0.5
+    assert [each.name for each in adapter.left_out] == ["Demanding.pretrain"]
+    error = attempt(bundled.TorchRLAdapter(Demanding), LoopScenario()).error
+    assert "`adapters = [TorchRLAdapter(Demanding, schedule=...)]`" in error.fix

@@ -97,6 +97,10 @@ class Rig:
         """Say how to list the checkpoints on disk. For `Feature.CHECKPOINTS`."""
         self._session.watch.checkpoints = paths
 
+    def note_checkpoint(self) -> None:
+        """Call this when a checkpoint may have been written, if an update can come before the next hook."""
+        self._session.look()
+
     def note_report(self, values: Mapping[str, Any], timesteps: int | None = None) -> None:
         """Pass on what the framework logs of an evaluation. For `Feature.SCORE` and `LOG_KEYS`.
 
@@ -168,6 +172,15 @@ class Session:
                     self.watch.use()
                 self._last = (None, "")
                 self._channel.note(notice)
+            except SuiteError as error:
+                raise self.abandon(error) from None
+
+    def look(self) -> None:
+        """Send an event for each change so far."""
+        with self.lock:
+            self._refuse_if_over()
+            try:
+                self.watch.look(at_weights=True)
             except SuiteError as error:
                 raise self.abandon(error) from None
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.trial import attempt
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import ProbeNode, Term
 from tests.bench.measuring import WORKLOADS, workloads_of
@@ -128,3 +129,19 @@ def test_the_released_import_path_and_arguments_work():
     assert {"experiment_class"} < inspect.signature(BenchMARLAdapter).parameters.keys()
     assert adapt(object) is None
     assert all(isinstance(adapter, BenchMARLAdapter) for adapter in variants())
+
+
+def test_a_subclass_gets_fresh_arguments_or_the_line_to_write_and_its_unreached_method_is_named():
+    class Demanding(bundled.adapter.Experiment):
+        def __init__(self, *, schedule, **arguments):
+            self.rate = schedule.pop()
+            super().__init__(**arguments)
+
+        def replay(self, batch):
+            self._on_batch_collected(batch)
+
+    adapter = bundled.BenchMARLAdapter(experiment_class=Demanding, schedule=[0.5])
+    assert attempt(adapter, LoopScenario()).trainers[0].rate == 0.5
+    assert [each.name for each in adapter.left_out] == ["Demanding.replay"]
+    error = attempt(bundled.BenchMARLAdapter(experiment_class=Demanding), LoopScenario()).error
+    assert "`adapters = [BenchMARLAdapter(experiment_class=Demanding, schedule=...)]`" in error.fix

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -28,6 +28,7 @@ from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
 from rl_conformance.adapters.sb3.callback_kit import SB3Kit
+from rl_conformance.adapters.sb3.listeners import ScoreWriter, WatchedCheckpoints, stock_listeners
 from rl_conformance.adapters.sb3.needs import Needs, Scope, is_stock
 from rl_conformance.adapters.sb3.repro.checks import CHECKS
 from rl_conformance.adapters.sb3.repro.script import program
@@ -70,20 +71,6 @@ _TRANSFORMED: Mapping[str, tuple[Value, ...]] = {
 _CURES_FOR_BUILDING = "policy=..., policy_kwargs=..., observation_space=..., action_space=..."
 _CURES_FOR_TRAINING = "policy_kwargs=..., info=..., prepare=lambda model: ..."
 _LONG_RUN = 1024  # more transitions than a scenario has
-
-
-class _ScoreWriter(KVWriter):
-    """A logger output that passes evaluation scores on."""
-
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-
-    def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
-        if "eval/mean_reward" in key_values:
-            self._rig.note_report({"score": key_values["eval/mean_reward"]}, step)
-
-    def close(self) -> None:
-        """There is nothing to release."""
 
 
 class SB3Adapter(Adapter):
@@ -278,12 +265,12 @@ class SB3Adapter(Adapter):
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> native.CheckpointCallback:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
-        return native.CheckpointCallback(node.period, str(rig.folder))
+        return WatchedCheckpoints(rig, node.period)
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         model = self._construct(rig)
         if rig.scenario.options and self._off_policy:
-            callbacks += _stock_listeners(rig.scenario)
+            callbacks += stock_listeners(rig.scenario)
             if isinstance(actions := self.spaces.actions, Box):
                 model.action_noise = NormalActionNoise(np.zeros(actions.shape), np.full(actions.shape, 0.1))
         return self._watched(rig, model)
@@ -346,7 +333,7 @@ class SB3Adapter(Adapter):
             callback.running = model
         # Without a logger of its own, each run leaves a folder behind.
         (logs := rig.folder / "logs").mkdir(exist_ok=True)
-        model.set_logger(Logger(str(logs), [_ScoreWriter(rig)]))
+        model.set_logger(Logger(str(logs), [ScoreWriter(rig)]))
         parts.reuse_compiled_code(model, self._compiled)
         features = self.profile.features
         if Feature.WEIGHTS in features:
@@ -371,18 +358,6 @@ class SB3Adapter(Adapter):
         if learned := self._scope.learned:
             return lambda: parts.arrays_in([attrgetter(name)(model) for name in learned])
         return parts.policy_weights(model)
-
-
-def _stock_listeners(scenario: LoopScenario) -> list[native.BaseCallback]:
-    """The framework's own callbacks that should change nothing, as far as this install has them."""
-    listeners: list[native.BaseCallback] = []
-    if hasattr(native, "LogEveryNTimesteps"):
-        listeners.append(native.LogEveryNTimesteps(3))
-    # After an exception its bar would stay open, and spoil the next scenario.
-    raises = "failure" in scenario.tags() or (scenario.evaluation and scenario.evaluation.fail_at)
-    if getattr(native, "tqdm", None) and not raises:
-        listeners.append(native.ProgressBarCallback())
-    return listeners
 
 
 def adapt(cls: type) -> Adapter | None:
