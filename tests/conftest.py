@@ -19,6 +19,8 @@ UNMEASURED = (
     "tests/frameworks/test_torchrl.py::test_the_run_passes",
     "tests/frameworks/test_torchrl.py::test_discovery",
     "tests/frameworks/benchmarl/test_benchmarl.py::test_discovery",
+    "tests/frameworks/d3rlpy/test_d3rlpy.py::test_discovery",
+    "tests/frameworks/test_skrl.py::test_discovery",
     "tests/onboarding/test_doctor.py::test_the_dialect_of_stable",
     "tests/onboarding/test_doctor.py::test_several_wrong_claims",
     "tests/onboarding/test_doctor.py::test_no_dialect_is_proposed",

@@ -11,7 +11,16 @@ from rl_conformance.protocol.messages import Hello
 from tests.support import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
-FRAMEWORKS = ["benchmarl", "malib", "sb3_contrib", "stable_baselines3", "tianshou", "torchrl"]
+FRAMEWORKS = [
+    "benchmarl",
+    "d3rlpy",
+    "skrl",
+    "malib",
+    "sb3_contrib",
+    "stable_baselines3",
+    "tianshou",
+    "torchrl",
+]
 COMMAND = r"`pytest rl-conformance::(\w+)::(\w+)::(\S+) --rl-conformance=\1 --rl-strict`"
 LINES = (DOCS / "findings.md").read_text("utf-8").splitlines()
 ROWS = [

@@ -1,0 +1,5 @@
+"""skrl, on PyTorch."""
+
+from rl_conformance.adapters.skrl.adapter import SkrlAdapter, adapt, variants
+
+__all__ = ["SkrlAdapter", "adapt", "variants"]

@@ -1,0 +1,129 @@
+"""Tiny models and settings for each of skrl's agents."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from skrl.models.torch import DeterministicMixin, GaussianMixin, Model
+
+from rl_conformance.scenario.loop import LoopScenario
+
+
+class _Layer(Model):
+    def __init__(self, inputs: int, outputs: int, spaces: Mapping[str, Any]) -> None:
+        Model.__init__(self, **spaces)
+        self.net = torch.nn.Linear(inputs, outputs)
+
+    def compute(self, inputs: Mapping[str, Any], role: str) -> tuple[torch.Tensor, dict[str, Any]]:
+        # The witness's stamps grow without end.
+        return self.net(inputs["observations"].tanh()), {}
+
+
+class _Deterministic(DeterministicMixin, _Layer):
+    def __init__(self, inputs: int, outputs: int, spaces: Mapping[str, Any]) -> None:
+        _Layer.__init__(self, inputs, outputs, spaces)
+        DeterministicMixin.__init__(self)
+
+
+class _Critic(_Deterministic):
+    def compute(self, inputs: Mapping[str, Any], role: str) -> tuple[torch.Tensor, dict[str, Any]]:
+        return self.net(torch.cat([inputs["observations"].tanh(), inputs["taken_actions"]], dim=-1)), {}
+
+
+class _Gaussian(GaussianMixin, _Layer):
+    def __init__(self, inputs: int, outputs: int, spaces: Mapping[str, Any]) -> None:
+        _Layer.__init__(self, inputs, outputs, spaces)
+        GaussianMixin.__init__(self)
+        self.log_std = torch.nn.Parameter(torch.zeros(outputs))
+
+    def compute(self, inputs: Mapping[str, Any], role: str) -> tuple[torch.Tensor, dict[str, Any]]:
+        return super().compute(inputs, role)[0], {"log_std": self.log_std}
+
+
+class Family(NamedTuple):
+    """What the agents of one kind are built with.
+
+    Attributes:
+        roles: The names of their models, apart from the target networks.
+        settings: Their part of the `cfg`, for a scenario.
+        on_policy: Whether the memory holds one rollout, and not all transitions.
+        stochastic: Whether the policy is a distribution.
+        optimizer: The attribute with an optimizer that steps once in each update.
+    """
+
+    roles: tuple[str, ...]
+    settings: Callable[[LoopScenario], dict[str, Any]]
+    on_policy: bool = False
+    stochastic: bool = False
+    optimizer: str = "optimizer"
+
+    @property
+    def continuous(self) -> bool:
+        """Whether its actions are."""
+        return "q_network" not in self.roles
+
+    def models(self, spaces: Mapping[str, Any]) -> dict[str, Model]:
+        """A new model for each role, and for its target network where there is one."""
+        targets = [
+            role for role in self.roles if not (self.on_policy or (self.stochastic and role == "policy"))
+        ]
+        models = {role: self._model(role, spaces) for role in self.roles}
+        return models | {f"target_{role}": self._model(role, spaces) for role in targets}
+
+    def _model(self, role: str, spaces: Mapping[str, Any]) -> Model:
+        inputs, actions = spaces["observation_space"].shape[0], spaces["action_space"]
+        if role == "q_network":
+            return _Deterministic(inputs, int(actions.n), spaces)
+        if role == "value":
+            return _Deterministic(inputs, 1, spaces)
+        if role == "policy":
+            return (_Gaussian if self.stochastic else _Deterministic)(inputs, actions.shape[0], spaces)
+        return _Critic(inputs + actions.shape[0], 1, spaces)
+
+
+def _replay(scenario: LoopScenario) -> dict[str, Any]:
+    starts = -(-scenario.warmup // scenario.envs)
+    return {"batch_size": 1, "gradient_steps": scenario.updates, "learning_starts": starts}
+
+
+def _q_learning(scenario: LoopScenario) -> dict[str, Any]:
+    return _replay(scenario) | {"update_interval": scenario.rollout}
+
+
+def _one_pass(scenario: LoopScenario) -> dict[str, Any]:
+    return {"rollouts": scenario.rollout, "mini_batches": 1}
+
+
+def _passes(scenario: LoopScenario) -> dict[str, Any]:
+    return _one_pass(scenario) | {"learning_epochs": scenario.updates}
+
+
+_DQN = Family(("q_network",), _q_learning)
+_PPO = Family(("policy", "value"), _passes, on_policy=True, stochastic=True)
+_TD3 = Family(("policy", "critic_1", "critic_2"), _replay, optimizer="critic_optimizer")
+_FAMILIES = {
+    "DQN": _DQN,
+    "DDQN": _DQN,
+    "PPO": _PPO,
+    "RPO": _PPO,
+    "A2C": _PPO._replace(settings=_one_pass),
+    "TRPO": _PPO._replace(optimizer="value_optimizer"),
+    "DDPG": _TD3._replace(roles=("policy", "critic")),
+    "TD3": _TD3,
+    "SAC": _TD3._replace(stochastic=True),
+}
+
+
+def base_of(cls: type) -> str:
+    """The name of the nearest of skrl's own classes that a class builds on."""
+    return next(base.__name__ for base in cls.__mro__ if base.__module__.startswith("skrl."))
+
+
+def family_of(agent_class: type) -> Family | None:
+    """None for the agents that need models of a special kind."""
+    return _FAMILIES.get(base_of(agent_class))
+
+
+def supported() -> str:
+    """The agents that we can build, for messages."""
+    return ", ".join(_FAMILIES)

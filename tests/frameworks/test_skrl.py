@@ -1,0 +1,104 @@
+"""The real skrl, as it is."""
+
+import importlib
+from importlib.util import find_spec
+
+import pytest
+
+from rl_conformance.core.errors import TargetError
+from tests.bench.measuring import WORKLOADS, workloads_of
+from tests.frameworks.one_scenario import assert_trains_and_resumes
+from tests.frameworks.torchrl_support import Run, kept_profiles, listed, verdict
+from tests.support import require
+
+require(find_spec("skrl"), "skrl")
+
+from skrl.agents.torch.cem import CEM  # noqa: E402
+from skrl.agents.torch.dqn import DQN  # noqa: E402
+
+from rl_conformance.adapters.skrl import SkrlAdapter, adapt  # noqa: E402
+
+VARIANTS = {
+    "DQN": "SequentialTrainer",
+    "PPO": "SequentialTrainer",
+    "NextStep": "SequentialTrainer+next_step",
+    "StepTrainer": "StepTrainer",
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return Run(tmp_path_factory.mktemp("skrl"), "--rl-conformance=skrl", "--rl-depth=quick")
+
+
+def test_the_run_passes_and_leaves_nothing_behind(run):
+    assert run.code == 0, run.output
+    assert [path.name for path in run.folder.iterdir()] == ["out.json"]
+
+
+def test_the_profiles_in_the_docs_are_current(run):
+    assert run.target["variants"] == kept_profiles("skrl"), "run python tools/generate_docs.py skrl"
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_known_failure_shows_and_nothing_else(run, variant):
+    assert not run.having(variant, "failed", "advice", "error")
+    assert run.having(variant, "known") == listed("skrl", VARIANTS[variant], run.target["version"])
+    assert len(run.having(variant, "passed", "known")) >= 25
+
+
+def test_each_failure_that_a_reset_causes_names_it(run):
+    for contract in run.having("NextStep", "known") - {"state.save-once"}:
+        assert "only reset, in place of a step" in run.results["NextStep", contract]["message"], contract
+
+
+@pytest.mark.parametrize("name", ["A2C", "DDPG", "DDQN", "RPO", "SAC", "TD3", "TRPO"])
+def test_each_other_agent_trains_and_resumes(name):
+    assert_trains_and_resumes(
+        adapt(getattr(importlib.import_module(f"skrl.agents.torch.{name.lower()}"), name))
+    )
+
+
+def test_discovery_judges_agents_and_trainers_and_names_what_it_leaves_out(tmp_path):
+    (tmp_path / "mypkg.py").write_text(
+        "from skrl.agents.torch.dqn import DQN\n"
+        "from skrl.trainers.torch import SequentialTrainer, Trainer\n"
+        "class Harmless(DQN): pass\n"
+        "class OwnLoop(Trainer): pass\n"
+        "class Hasty(SequentialTrainer):\n"
+        "    def train(self):\n"
+        "        self.cfg.timesteps -= 1\n"
+        "        super().train()\n"
+    )
+    run = Run(tmp_path, "--rl-conformance=mypkg", "--rl-depth=quick", "-k", "budget or save-once")
+    assert run.code == 1, run.output
+    assert run.having("Hasty", "failed", "error") == {"counting.budget"}
+    assert run.having("Harmless", "passed", "known") == {"counting.budget", "state.save-once"}
+    assert [each["name"] for each in run.target["left_out"]] == ["OwnLoop"]
+
+
+class NeedsABonus(DQN):
+    def __init__(self, *, bonus, **arguments):
+        super().__init__(**arguments)
+        assert (bonus, self.cfg.polyak, self.cfg.batch_size) == (2, 0.5, 1)
+
+
+with_a_bonus = SkrlAdapter(NeedsABonus, bonus=2, cfg={"polyak": 0.5})
+
+
+def test_an_argument_that_is_lacking_gets_the_line_to_write():
+    result = verdict(f"{__name__}:NeedsABonus", "ordering.completes")
+    assert (result.status, "SkrlAdapter(NeedsABonus, bonus=...)" in result.message) == ("error", True)
+    assert verdict(f"{__name__}:with_a_bonus", "ordering.completes").status == "passed"
+
+
+def test_what_cannot_be_built_is_refused():
+    assert adapt(CEM) is None
+    with pytest.raises(TargetError, match="CEM builds on none of skrl's agents DQN, "):
+        SkrlAdapter(CEM)
+    with pytest.raises(TargetError, match="envs='vector'"):
+        SkrlAdapter(envs="vector")
+
+
+def test_the_benchmark_drives_a_real_agent():
+    assert workloads_of("skrl") == set(WORKLOADS) - {"nested", "loss"}
