@@ -16,7 +16,10 @@ import pytest
 from tests.support import REPOSITORY, require
 
 BLOCK = re.compile(r"((?:^<!-- [^\n]* -->\n)*)^```(\w*)\n(.*?)^```", re.S | re.M)
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [
+    REPOSITORY / "README.md",
+    *sorted([*REPOSITORY.glob("docs/*.md"), *REPOSITORY.glob("docs/frameworks/*.md")]),
+]
 
 
 def steps(page):

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import tianshou
 import torch
-from msgspec.structs import replace
 from tianshou import trainer as trainers
 from tianshou.algorithm.algorithm_base import OfflineAlgorithm, OffPolicyAlgorithm, OnPolicyAlgorithm
 from tianshou.algorithm.imitation.imitation_base import OfflineImitationLearning
@@ -21,31 +19,16 @@ from tianshou.env import DummyVectorEnv
 from torch.utils.tensorboard import SummaryWriter
 
 from rl_conformance.adapters.constructors import fresh, parameters, unbuildable
-from rl_conformance.adapters.tianshou import algorithms, hooks
+from rl_conformance.adapters.tianshou import algorithms, hooks, loops
 from rl_conformance.adapters.tianshou.benchmark import TianshouBenchmark
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
-from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
 from rl_conformance.scenario.loop import Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode
 
-Loop = Literal["OffPolicy", "OnPolicy", "Episodes", "Offline", "Async"]
-
-DIALECT = Dialect(
-    budget="exact",
-    budget_unit="epochs",
-    update_unit="rounds",
-    autoreset="after_hook",
-    stop_hook="evaluation_end",
-    evaluation=Cadence(unit="epochs", rule="modulo", at_start=True),
-    checkpoints=Cadence(unit="epochs", rule="since_last"),
-)
-_TRAINING = "restart weights updates seeded checkpoints load optimizer_state"
-FEATURES = frozenset(map(Feature, f"{_TRAINING} evaluation score policy_mode".split()))
-_LIMITS = Limits(max_callbacks=1, max_epoch=3, max_evaluation_period=1)
 _ALGORITHM_OF = {
     trainers.OffPolicyTrainer: DQN,
     trainers.OnPolicyTrainer: PPO,
@@ -97,8 +80,8 @@ class TianshouAdapter(Adapter):
         self.algorithm_class, self.trainer_class = algorithm_class, trainer_class
         self.collector_class, self._arguments = collector_class, arguments
         self._continuous = algorithms.is_continuous(algorithm_class, arguments)
-        self._loop = _loop_of(algorithm_class, collector_class, by_episodes)
-        self.profile = _profile(name or algorithm_class.__name__, self._loop)
+        self._loop = loops.loop_of(algorithm_class, collector_class, by_episodes)
+        self.profile = loops.profile_of(name or algorithm_class.__name__, self._loop)
 
     def wrap(self, probe: Probe) -> hooks.Listener:
         return hooks.Listener(probe, offline=self._loop == "Offline")
@@ -236,51 +219,6 @@ class TianshouAdapter(Adapter):
             logger.finalize()
             if node:
                 _number_the_logs(rig.folder)
-
-
-def _loop_of(algorithm_class: type[Any], collector_class: type[Any], by_episodes: bool) -> Loop:
-    name = algorithm_class.__name__
-    if not issubclass(algorithm_class, OffPolicyAlgorithm | OnPolicyAlgorithm | OfflineAlgorithm):
-        raise TargetError(
-            f"{name} is no OffPolicyAlgorithm, OnPolicyAlgorithm or OfflineAlgorithm.",
-            "pass the algorithm first, and a trainer or a collector as `trainer_class` or `collector_class`.",
-        )
-    if by_episodes and not issubclass(algorithm_class, OnPolicyAlgorithm):
-        raise TargetError(f"{name} is not on-policy, which `by_episodes` needs.", "leave that argument out.")
-    if issubclass(algorithm_class, OfflineAlgorithm):  # some are off-policy algorithms as well
-        return "Offline"
-    if by_episodes:
-        return "Episodes"
-    if issubclass(collector_class, AsyncCollector):
-        return "Async"
-    return "OnPolicy" if issubclass(algorithm_class, OnPolicyAlgorithm) else "OffPolicy"
-
-
-def _profile(name: str, loop: Loop) -> Profile:
-    profile = Profile(
-        name=name,
-        hooks=hooks.ONLINE | hooks.OF_THE_COLLECTOR,
-        features=FEATURES,
-        dialect=DIALECT,
-        limits=_LIMITS,
-        origins=(Origin(framework="tianshou", version=tianshou.__version__, variant=loop),),
-    )
-    changes: dict[Loop, dict[str, Any]] = {
-        "OffPolicy": {"features": FEATURES | {Feature.WARMUP}},
-        # Advantages are normalised over the batch, which needs two of them.
-        "OnPolicy": {"limits": replace(_LIMITS, min_rollout=2)},
-        "Episodes": {
-            "dialect": replace(DIALECT, rollouts="episodes"),
-            "limits": replace(_LIMITS, max_epoch=1),
-        },
-        "Offline": {
-            "hooks": hooks.OFFLINE,
-            "dialect": replace(DIALECT, learns="offline"),
-            "limits": replace(_LIMITS, max_envs=1, max_updates=1),
-        },
-        "Async": {"hooks": hooks.ONLINE},  # its constructor takes no hooks
-    }
-    return replace(profile, **changes[loop])
 
 
 def _capacity(rig: Rig) -> int:
