@@ -73,7 +73,7 @@ def test_each_rendering_has_each_remark(project):
         assert "Tiny: Declare less." in text
 
 
-def test_a_contract_that_the_witness_cannot_judge_is_listed(project):
+def test_a_contract_that_the_witness_cannot_judge_leaves_the_run_incomplete(project):
     conftest = """
         from rl_conformance import LoopCase, contract
         from rl_conformance.contracts.base import unseen
@@ -83,7 +83,12 @@ def test_a_contract_that_the_witness_cannot_judge_is_listed(project):
             yield unseen(case.trace[0], "it is dark")
         """
     project.write("conftest.py", conftest)
-    assert "not judged mylab.blind in Tiny: it is dark" in project.judge(target="tiny.py").text
+    run = project.judge("--rl-report=badge.svg", target="tiny.py")
+    assert "not judged mylab.blind in Tiny: it is dark" in run.text
+    assert (run.code, run.report["complete"], run.of("mylab.blind")["status"]) == (0, False, "unsupported")
+    assert [gap["contract"] for gap in run.report["unjudged"]] == ["mylab.blind"]
+    total = len(run.results)
+    assert f"{total - 1} of {total} judged" in (project.path / "badge.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize("worker", [False, True])

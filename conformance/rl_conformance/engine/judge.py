@@ -147,7 +147,7 @@ class Judge:
                 counts, next((known for known in known_failures if known.origin), known_failures[0])
             )
         if not counts.exercised and counts.unseen:
-            return self._result(contract, "unsupported", f"not judged: {counts.unseen}")
+            return self._result(contract, "unsupported", f"not judged: {counts.unseen}", reason=counts.unseen)
         if not counts.exercised:
             return self._unexercised(contract)
         return self._held(counts)

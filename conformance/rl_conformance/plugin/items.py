@@ -151,8 +151,6 @@ class ContractItem(VerdictItem):
         )
         if (result := settled.result) is None:
             pytest.skip(settled.not_judged)
-        if result.status == "unsupported" and not self.contract.lacking(variant.profile):
-            result = replace(result, reason=result.message.removeprefix("not judged: "))
         if result.contract not in BUNDLED:
             result = replace(result, rule=self.contract.rule, look_at=self.contract.look_at)
         self.deliver(result, strict=request.strict)

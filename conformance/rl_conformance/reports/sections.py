@@ -113,13 +113,8 @@ class Section:
 
     def remarks(self) -> Iterator[Remark]:
         """What was not judged and why, and the warnings and notes."""
-        unseen = (
-            Unjudged(target=r.target, variant=r.variant, contract=r.contract, reason=r.reason)
-            for r in self.results
-            if r.status == "unsupported" and r.reason
-        )
         by_reason = defaultdict(list)
-        for gap in (*self.unjudged, *unseen):
+        for gap in self.unjudged:
             by_reason[gap.reason].append(gap)
         for reason, gaps in by_reason.items():
             contracts = listed(names(gap.contract for gap in gaps))
@@ -158,7 +153,7 @@ def sections(report: Report) -> list[Section]:
 
 def extent(report: Report) -> str:
     """How much of an incomplete report was judged, such as "40 of 108 judged"."""
-    judged = sum(bool(result.contract) for result in report.results)
+    judged = sum(1 for result in report.results if result.contract and not result.is_unjudged)
     words = f"{judged} of {judged + len(report.unjudged)} judged"
     if any(run.replay for run in report.environments or [report.run]):
         return f"{words}, in a replay"
@@ -170,7 +165,7 @@ def verdict(report: Report) -> tuple[Status, str]:
     """The whole report in a few words, and the status whose colour they should have."""
     failing = sum(section.fails(result) for section in sections(report) for result in section.results)
     if failing:
-        return "failed", f"{failing} failing, {extent(report)}" if report.unjudged else f"{failing} failing"
+        return "failed", f"{failing} failing" if report.complete else f"{failing} failing, {extent(report)}"
     if not report.complete:
         return "unsupported", extent(report)
     if checked := applied(report.results):

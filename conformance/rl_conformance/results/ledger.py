@@ -64,6 +64,7 @@ class Ledger:
             Unjudged(target=target, variant=variant, contract=contract, reason=self._why(target, node))
             for target, variant, contract in self._plan()
             if (node := node_id(target, variant, contract)) not in self._results
+            or self._results[node].is_unjudged
         )
 
     @property
@@ -79,6 +80,8 @@ class Ledger:
                 yield from ((target, variant, contract) for contract in self._contracts)
 
     def _why(self, target: str, node: str) -> str:
+        if node in self._results:
+            return self._results[node].reason
         if node in self._reasons:
             return self._reasons[node]
         if node_id(target, "", "") in self._results:

@@ -75,6 +75,11 @@ class Result(Record, frozen=True, kw_only=True):
     reason: str = ""
     environment: str = ""
 
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether the contract applies, but the witness could not see enough for a verdict."""
+        return self.status == "unsupported" and bool(self.reason)
+
     def fails(self, *, strict: bool) -> bool:
         """Whether this verdict fails the run."""
         lenient = self.status == "advice" or self.known_by == "bundled"
