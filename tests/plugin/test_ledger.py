@@ -85,7 +85,10 @@ def test_a_variant_or_a_target_that_a_node_id_leaves_out_is_part_of_the_plan(pro
     assert (gaps, reasons(run)) == ({("mypkg.py", "B"), ("tiny.py", "")}, {"it was not selected"})
 
 
-@pytest.mark.parametrize(("option", "conftest"), [("--rl-known=absent.toml", ""), ("-q", "import absent")])
+@pytest.mark.parametrize(
+    ("option", "conftest"),
+    [("--rl-known=absent.toml", ""), ("-q", "import absent"), ("--no-such-option", "")],
+)
 def test_a_run_that_never_begins_leaves_no_report_of_the_last(project, option, conftest):
     project.write("conftest.py", conftest)
     leave_old_reports(project)

@@ -38,14 +38,12 @@ def loading_conftests(config: pytest.Config) -> Iterator[None]:
     run.enter_context(loading.one_run())
     options = config.known_args_namespace
     given = options.file_or_dir
+    withdraw_reports(config)  # A conftest or a mistyped option may end the run before it is configured.
     try:
         yield
         if paths := loading.conftests(config.rootpath):
             options.file_or_dir = list(map(str, paths))
             config.pytest_load_initial_conftests(config)
-    except BaseException:
-        withdraw_reports(config)
-        raise
     finally:
         options.file_or_dir = given
 
