@@ -63,12 +63,20 @@ def test_from_init_to_a_green_workflow_command(capsys):
     # The project's own tests need packages that the workflow does not install.
     Path("conftest.py").write_text("import a_dev_dependency")
     Path("pytest.ini").write_text(
-        "[pytest]\naddopts = --cov\nrequired_plugins = pytest-absent\nfilterwarnings = ignore::absent.Warning"
+        "[pytest]\naddopts = --cov\nrequired_plugins = pytest-absent\nfilterwarnings = ignore::absent.Warning\n"
+        "strict_config = true\nkey_of_an_absent_plugin = 1\nrl_depth = quick\nrl_seed = 7"
     )
     command = re.search(r"run: >-\n(.*?)\n +- name", WORKFLOW.read_text(), re.S)[1]
     done = pytest_with(*shlex.split(re.sub(r"\$\{\{.*\}\}", "", command))[1:])
     assert done.returncode == 0, done.stdout + done.stderr
     assert {path.suffix for path in Path().glob("rl-conformance.*")} == {".md", ".html", ".json"}
+    assert json.loads(Path("rl-conformance.json").read_text("utf-8"))["seed"] == 7
+
+
+def test_the_workflow_loads_a_conftest_that_defines_contracts():
+    Path("conftest.py").write_text("from rl_conformance import contract\n@contract('mylab.x')\ndef x(): ...")
+    assert main(["init", "python", "mypkg"]) == 0
+    assert "--noconftest" not in WORKFLOW.read_text().partition("run: >-")[2]
 
 
 def test_the_workflow_draws_scenarios_with_the_hypothesis_that_is_installed_here():

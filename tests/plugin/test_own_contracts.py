@@ -57,6 +57,16 @@ def test_a_conftest_without_contracts_is_not_loaded_for_us(project):
     assert project.judge("other", "--collect-only", target="tiny.py").code == 0
 
 
+def test_noconftest_hides_no_contract_silently(project):
+    project.write("conftest.py", IMPOSSIBLE)
+    run = project.judge("--noconftest", target="tiny.py")
+    assert (run.code, "would leave them unjudged" in run.text) == (pytest.ExitCode.USAGE_ERROR, True)
+    project.write("conftest.py", "import mylab.contracts")
+    run = project.judge("--noconftest", "-k", "abort.stops", target="tiny.py")
+    [note] = run.report["notes"]
+    assert (run.code, note["level"], "--noconftest leaves out" in note["text"]) == (0, "warning", True)
+
+
 def test_it_can_be_listed_as_known_and_is_rendered_elsewhere(project):
     conftest = project.write("conftest.py", IMPOSSIBLE)
     options = ["--rl-known=known.toml", "-m", "rl_mylab", "--rl-report=r.json"]

@@ -21,9 +21,12 @@ def conftests(root: Path) -> list[Path]:
     """The conftest files that may register contracts. Others are left alone: loading one has effects."""
     near = [*root.glob("conftest.py"), *sorted(root.glob("test*/conftest.py"))]
     deep = sorted(root.glob("test*/*/**/conftest.py"))
-    return [path for path in near if _mentions(path, b"contract")] + [
-        path for path in deep if _mentions(path, b"rl_conformance", b"contract(")
-    ]
+    return [*(path for path in near if _mentions(path, b"contract")), *filter(defines_contracts, deep)]
+
+
+def defines_contracts(path: Path) -> bool:
+    """Whether a file's own text defines a contract. One that only imports some is not recognized."""
+    return _mentions(path, b"rl_conformance", b"contract(")
 
 
 def load_entry_points() -> None:

@@ -48,6 +48,21 @@ def loading_conftests(config: pytest.Config) -> Iterator[None]:
         options.file_or_dir = given
 
 
+def skipped_conftests(config: pytest.Config) -> list[str]:
+    """A warning for each file whose contracts `--noconftest` may hide. Raises `InputError` where it does."""
+    if not config.option.noconftest:
+        return []
+    paths = loading.conftests(config.rootpath)
+    if defining := next(filter(loading.defines_contracts, paths), None):
+        raise InputError(
+            f"{defining} defines contracts, and --noconftest would leave them unjudged.",
+            "take out --noconftest, and install what that file imports.",
+        )
+    return [
+        f"--noconftest leaves out {path}. If it imports contracts, they are not judged." for path in paths
+    ]
+
+
 def reports_results(config: pytest.Config) -> bool:
     """Whether this process writes the reports of a run that is meant to judge."""
     return not hasattr(config, "workerinput") and not any(option(config, name) for name in _ONLY_LISTING)

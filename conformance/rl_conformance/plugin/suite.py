@@ -1,5 +1,6 @@
 """Adding the suite's items to a pytest session."""
 
+import itertools
 from collections.abc import Generator
 from typing import Any
 
@@ -14,11 +15,12 @@ from rl_conformance.plugin.line_coverage import LineCoverage
 from rl_conformance.plugin.outcome import Outcome
 from rl_conformance.plugin.printing import Printing
 from rl_conformance.plugin.request import Request, own_node_id, read_request
-from rl_conformance.plugin.start import interrupt_on_termination, withdraw_reports
+from rl_conformance.plugin.start import interrupt_on_termination, skipped_conftests, withdraw_reports
 from rl_conformance.reports.causes import names
 from rl_conformance.reports.sections import heading, judged_code, listed
 from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT
+from rl_conformance.results.verdicts import Note
 
 
 def install(config: pytest.Config) -> None:
@@ -29,6 +31,7 @@ def install(config: pytest.Config) -> None:
         loading.load_entry_points()
         registry.close(CONTRACTS)
         request = read_request(config)
+        warnings = skipped_conftests(config)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     markers = {MARKER: "each contract", "rl_must": "the MUST contracts", "rl_should": "the SHOULD contracts"}
@@ -36,6 +39,8 @@ def install(config: pytest.Config) -> None:
     for name, meaning in markers.items():
         config.addinivalue_line("markers", f"{name}: {meaning} of rl-conformance")
     ledger = Ledger(request.targets, CONTRACTS)
+    for target, text in itertools.product(request.targets, warnings):
+        ledger.note(Note(target=target, level="warning", text=text))
     config.pluginmanager.register(Collection(request, ledger), "rl-conformance-collection")
     config.pluginmanager.register(outcome := Outcome(request, ledger), "rl-conformance-outcome")
     config.pluginmanager.register(Printing(ledger), "rl-conformance-printing")

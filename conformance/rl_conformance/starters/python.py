@@ -37,13 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def plan(arguments: argparse.Namespace) -> Starter:
     """Both files, for a working folder that is the root of the package's repository."""
+    from rl_conformance.contracts import loading  # which `--help` need not wait for
+
     package = _import_name(arguments.package)
+    has_contracts = any(map(loading.defines_contracts, loading.conftests(Path.cwd())))
     source = _installed_from() if arguments.source is None else _checked_source(arguments.source)
     adapter = f"{package.replace('.', '_')}_adapter.py"
     values = {
         "package": package,
         "adapter": adapter,
         "known": _KNOWN,
+        "noconftest": "" if has_contracts else " --noconftest",
         "source": json.dumps(source, ensure_ascii=False),  # a JSON string is a YAML string
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "hypothesis": importlib.metadata.version("hypothesis"),
