@@ -213,5 +213,6 @@ def show(value: object) -> str:
         return "{" + ", ".join(f"{key}: {show(item)}" for key, item in value.items()) + "}"
     if type(value) in (tuple, list):
         assert isinstance(value, tuple | list)
-        return f"[{', '.join(map(show, value[:12]))}{', ...' * (len(value) > 12)}]"
+        more = ", ..." if len(value) > 12 else ""
+        return f"[{', '.join(map(show, value[:12]))}{more}]"
     return str(value)

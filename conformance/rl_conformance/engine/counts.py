@@ -109,7 +109,7 @@ class Counts:
         """Judge one more case."""
         if self.error is None:
             try:
-                self.record(case.scenario, case.trace, list(self._checks(case)))
+                self.record(case.scenario, case.trace, list(self.contract.checks(case)))
             except ContractError as error:
                 self.error = error
 
@@ -129,11 +129,11 @@ class Counts:
 
     def violations(self, case: Case) -> dict[KnownFailure | None, Violation]:
         """A case's first violation under each known failure, and the first that has none."""
-        return self._violations(case.scenario, case.trace, self._checks(case))
+        return self._violations(case.scenario, case.trace, self.contract.checks(case))
 
     def note_symptoms(self, case: Case) -> dict[Symptom, str]:
         """Add a case to `symptoms` alone, and give those that it shows, each with its first problem."""
-        return self._note_symptoms(case.scenario, self._checks(case))
+        return self._note_symptoms(case.scenario, self.contract.checks(case))
 
     def covering(self, scenario: Scenario, check: Check) -> list[KnownFailure]:
         """The known failures that describe a violation."""
@@ -162,9 +162,6 @@ class Counts:
                 self.symptoms[symptom].add(scenario, check)
                 shown.setdefault(symptom, check.problem)
         return shown
-
-    def _checks(self, case: Case) -> Iterable[Check]:
-        return self.contract.checks(case)
 
 
 def run_scenarios(

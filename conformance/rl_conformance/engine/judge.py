@@ -117,9 +117,8 @@ class Judge:
         verdict = self._verdicts.get(contract.id)
         if self._settings.replay or not isinstance(verdict, Result) or verdict.status != "passed":
             return ()
-        if self._profile.origins or not tightening.bears_on(
-            contract.id
-        ):  # a bundled dialect is not the user's
+        # A bundled dialect is not the user's to change.
+        if self._profile.origins or not tightening.bears_on(contract.id):
             return ()
         depth: Depth = "quick" if self._settings.depth == "deep" else self._settings.depth
         scenarios = pool(KINDS[contract.case.kind], self._profile, depth, self._settings.seed)

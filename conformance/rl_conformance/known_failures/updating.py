@@ -44,7 +44,6 @@ class RunOutcome:
     idle: set[tuple[UserEntry, str]] = field(default_factory=set)
     judged: set[tuple[str, str]] = field(default_factory=set)
     whole: set[tuple[str, str]] = field(default_factory=set)
-
     aliases: dict[str, str] = field(default_factory=dict)
 
     def target_of(self, written: str) -> str:
@@ -62,7 +61,7 @@ class RunOutcome:
 
 
 def update(path: Path, outcome: RunOutcome) -> list[str]:
-    """Write the file if the findings change it, and list the changes. Raises `InputError`."""
+    """Write the file if the run's outcome changes it, and list the changes. Raises `InputError`."""
     # Read anew: it may have been edited while the suite ran.
     head, *blocks = read_blocks(path) if path.exists() else [Block("", None)]
     changes: list[str] = []

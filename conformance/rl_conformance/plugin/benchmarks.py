@@ -67,9 +67,8 @@ class Benchmarks:
 
     @cached_property
     def _machine(self) -> str:
-        return (
-            self._benchmark_session.machine() if self._request.reports else ""
-        )  # finding out takes a second
+        # Finding out takes a second, so it is done only for a report.
+        return self._benchmark_session.machine() if self._request.reports else ""
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

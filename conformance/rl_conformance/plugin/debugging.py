@@ -55,7 +55,7 @@ class Debugging:
         debuggers = []
 
         def stop(event: Event, place: FrameType | TracebackType) -> None:
-            nearest = ", the last that the framework caused" * (event.index + 1 != evidence.marked)
+            nearest = "" if event.index + 1 == evidence.marked else ", the last that the framework caused"
             self._say(f"Stopped at event {event.index + 1}{nearest}.")
             debuggers.append(debugger := pytestPDB._init_pdb("set_trace"))  # type: ignore[no-untyped-call]
             with contextlib.suppress(pytest.exit.Exception):

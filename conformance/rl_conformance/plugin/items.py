@@ -72,9 +72,10 @@ class TargetCollector(pytest.Collector):
             return
         self._suite.targets.append(target)
         self._suite.ledger.describe(target.info)
-        for loss in () if request.update else request.known_file.losses(target.info):
-            if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
-                yield StandingError.from_parent(self, name="capabilities", nodeid=node, result=loss)
+        if not request.update:
+            for loss in request.known_file.losses(target.info):
+                if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
+                    yield StandingError.from_parent(self, name="capabilities", nodeid=node, result=loss)
         for profile in target.hello.variants:
             if is_selected(node_id(self._name, profile.name), request.node_ids):
                 yield VariantCollector.from_parent(

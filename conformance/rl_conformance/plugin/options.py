@@ -17,7 +17,6 @@ _SETTINGS: dict[str, Any] = {
     "rl_cov": "bool",
 }
 _NEED_A_TARGET = (
-    "rl-conformance::",
     "--rl-strict",
     "--rl-replay",
     "--rl-known",
@@ -109,7 +108,7 @@ def is_given(config: pytest.Config, name: str) -> bool:
 def idle_settings(config: pytest.Config) -> list[str]:
     """The options of `addopts` and the keys that are set, and that do nothing without a target."""
     idle = []
-    for flag in _NEED_A_TARGET[1:]:
+    for flag in _NEED_A_TARGET:
         name = flag.removeprefix("--").replace("-", "_")
         if is_given(config, name):
             idle.append(flag)
@@ -125,6 +124,6 @@ def is_requested(config: pytest.Config) -> bool:
     if setting(config, "rl_conformance"):
         return True
     for word in map(str, config.invocation_params.args):
-        if word.startswith(_NEED_A_TARGET):
+        if word.startswith(("rl-conformance::", *_NEED_A_TARGET)):
             raise pytest.UsageError(f"{word} needs a target.\nFix: add --rl-conformance=TARGET.")
     return False

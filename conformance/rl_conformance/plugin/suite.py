@@ -47,7 +47,7 @@ def install(config: pytest.Config) -> None:
     if config.option.rl_bench or config.option.rl_bench_max is not None:
         install_benchmarks(config, request, outcome.overheads)
     if request.launch.cover:
-        config.pluginmanager.register(LineCoverage(request), "rl-conformance-reach")
+        config.pluginmanager.register(LineCoverage(request), "rl-conformance-line-coverage")
     if config.getoption("usepdb", False):
         config.pluginmanager.register(Debugging(request, config), "rl-conformance-debugging")
 

@@ -111,11 +111,11 @@ def _notes(before: Section, after: Section) -> Iterator[str]:
     """Changes that break no contract, but that a reader should know of."""
     if (before.run.depth, before.run.seed) != (after.run.depth, after.run.seed):
         yield "The two runs differ in depth or seed, so they played different scenarios."
-    former = {
-        profile.name: asdict(profile.dialect) for profile in (before.info.variants if before.info else ())
-    }
+    if before.info is None or after.info is None:
+        return
+    former = {profile.name: asdict(profile.dialect) for profile in before.info.variants}
     variants = defaultdict(list)
-    for profile in after.info.variants if after.info else ():
+    for profile in after.info.variants:
         for choice, was in former.get(profile.name, {}).items():
             if (now := getattr(profile.dialect, choice)) != was:
                 variants[f"{choice}: {was} -> {now}"].append(profile.name)

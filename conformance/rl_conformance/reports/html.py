@@ -30,7 +30,7 @@ def text(value: str) -> str:
 
 
 def to_html(report: Report) -> str:
-    """The verdict, and for each target its findings beside the matrix of contracts and variants."""
+    """The verdict, and for each target the causes of its failures beside the matrix of contracts and variants."""
     status, words = verdict(report)
     found = sections(report)
     links = "".join(f'<a href="#t{n}">{text(section.title)}</a>' for n, section in enumerate(found))
@@ -64,23 +64,23 @@ def to_html(report: Report) -> str:
 
 
 def _section(section: Section, anchor: str) -> Iterator[str]:
-    findings = section.causes()
-    notable = (result for cause in findings for result in cause.results)
+    causes = section.causes()
+    notable = (result for cause in causes for result in cause.results)
     anchors = {(result.contract, result.variant): f"{anchor}-{n}" for n, result in enumerate(notable)}
     legend = "".join(
         f'<li><span class="sign {status}">{_SIGNS[status]}</span> {count} {status}</li>'
         for status, count in counts(section.results).items()
     )
     yield f'<section id="{anchor}"><h2>{text(section.title)}</h2><p class="faint">{text(section.about)}</p>'
-    yield f'<ul class="legend">{legend}</ul><div class="columns"><div class="findings">'
-    leading = next((cause for cause in findings if cause.first.evidence), None)
-    for cause in findings:
+    yield f'<ul class="legend">{legend}</ul><div class="columns"><div class="causes">'
+    leading = next((cause for cause in causes if cause.first.evidence), None)
+    for cause in causes:
         unfolded = cause is leading or cause.first.status not in ("known", "passed")
         yield from _cause(cause, anchors, unfolded=unfolded)
     for label, remark in section.remarks():
         tone = "advice" if label == "warning" else "unsupported"
         yield f'<article class="{tone}"><p><span class="tag">{label}</span> {text(remark)}</p></article>'
-    if section.results and not findings:
+    if section.results and not causes:
         yield '<p class="faint">No contract that was judged was violated.</p>'
     yield "</div>"
     if section.variants:

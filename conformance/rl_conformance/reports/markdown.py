@@ -21,7 +21,7 @@ def text(value: str) -> str:
 
 
 def to_markdown(report: Report) -> str:
-    """The verdict, and for each target a table of counts and its findings."""
+    """The verdict, and for each target a table of counts and the causes of its failures."""
     status, words = verdict(report)
     parts = [f"## {_MARKS[status]} rl-conformance: {words}"]
     for section in sections(report):

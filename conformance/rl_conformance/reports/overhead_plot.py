@@ -59,7 +59,8 @@ def _legend() -> Iterator[str]:
     for number, count in enumerate(COUNTS):
         x = _LEFT + 8 + 130 * number
         yield _dot(count, str(x), 24, "")
-        yield f'<text x="{x + 12}" y="28">{count} callback{"s" * (count != 1)}</text>'
+        noun = "callback" if count == 1 else "callbacks"
+        yield f'<text x="{x + 12}" y="28">{count} {noun}</text>'
 
 
 def _row(label: str, figures: Sequence[BenchmarkResult], scale: _Scale, y: int) -> Iterator[str]:

@@ -49,9 +49,11 @@ def picture(evidence: Evidence) -> str:
 def _event(row: Row, x: int, y: int, *, marked: bool) -> str:
     kind = "marked" if marked else "deed" if "->" in row.what else "event"
     label, width = _short(row.what), _width(row.what)
+    title = "" if label == row.what else f"<title>{escape(one_line(row.what))}</title>"
+    number = f"▶ {row.number}" if marked else row.number
     return (
-        f'<g class="{kind}">{f"<title>{escape(one_line(row.what))}</title>" * (label != row.what)}'
-        f'<text class="number" x="{_MARGIN - _GAP}" y="{y + 4}">{"▶ " * marked}{row.number}</text>'
+        f'<g class="{kind}">{title}'
+        f'<text class="number" x="{_MARGIN - _GAP}" y="{y + 4}">{number}</text>'
         f'<rect x="{x - width // 2}" y="{y - 9}" width="{width}" height="18" rx="9"/>'
         f'<text x="{x}" y="{y + 4}">{escape(label)}</text></g>'
     )

@@ -121,8 +121,9 @@ class Section:
             variants = listed(names(gap.variant for gap in gaps))
             subject = f"{contracts} in {variants}" if variants else contracts
             yield Remark("not judged", f"{subject}: {one_line(reason)}")
-        for part in self.info.left_out if self.info else ():
-            yield Remark("left out", harmless(f"{part.name}: {part.reason} {part.fix}".strip()))
+        if self.info:
+            for part in self.info.left_out:
+                yield Remark("left out", harmless(f"{part.name}: {part.reason} {part.fix}".strip()))
         by_text = defaultdict(list)
         for note in self.notes:
             by_text[note.level, note.text].append(note.variant)

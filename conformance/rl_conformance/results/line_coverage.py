@@ -9,7 +9,7 @@ from pathlib import Path
 from rl_conformance.core.escaping import one_line
 from rl_conformance.core.serialization import Record, json_decoder
 
-LINES_FILE, SOURCES_FILE = "reach.coverage", "reach.json"
+LINES_FILE, SOURCES_FILE = "lines.coverage", "sources.json"
 _ABOUT_CALLBACKS = re.compile("callback|hook", re.I)
 
 
