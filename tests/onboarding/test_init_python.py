@@ -63,7 +63,8 @@ def test_from_init_to_a_green_workflow_command(capsys):
     # The project's own tests need packages that the workflow does not install.
     Path("conftest.py").write_text("import a_dev_dependency")
     Path("pytest.ini").write_text(
-        "[pytest]\naddopts = --cov\nrequired_plugins = pytest-absent\nfilterwarnings = ignore::absent.Warning\n"
+        "[pytest]\naddopts = --cov\nrequired_plugins = pytest-absent\n"
+        "filterwarnings = ignore::absent.Warning\n"
         "strict_config = true\nkey_of_an_absent_plugin = 1\nrl_depth = quick\nrl_seed = 7"
     )
     command = re.search(r"run: >-\n(.*?)\n +- name", WORKFLOW.read_text(), re.S)[1]

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from rl_conformance.plugin.options import (
-    LOADING_CONFTESTS,
+    UNCONFIGURED,
     add_options,
     add_settings,
     idle_settings,
@@ -29,20 +29,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
     """If a target is named, load the project's own contracts, whichever paths are given."""
-    early_config.stash[LOADING_CONFTESTS] = True
-    try:
-        if not setting(early_config, "rl_conformance"):
-            return (yield)
-        from rl_conformance.plugin.start import loading_conftests
+    early_config.stash[UNCONFIGURED] = True
+    if not setting(early_config, "rl_conformance"):
+        return (yield)
+    from rl_conformance.plugin.start import loading_conftests
 
-        with loading_conftests(early_config):
-            return (yield)
-    finally:
-        early_config.stash[LOADING_CONFTESTS] = False
+    with loading_conftests(early_config):
+        return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     """Bring in the suite, if a target is named."""
+    config.stash[UNCONFIGURED] = False
     if is_requested(config):
         from rl_conformance.plugin.suite import install
 

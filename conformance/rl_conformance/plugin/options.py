@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-LOADING_CONFTESTS = pytest.StashKey[bool]()
+UNCONFIGURED = pytest.StashKey[bool]()
 _SETTINGS: dict[str, Any] = {
     "rl_conformance": "linelist",
     "rl_depth": "string",
@@ -78,8 +78,8 @@ def add_settings(parser: pytest.Parser) -> None:
 
 
 def option(config: pytest.Config, name: str) -> Any:
-    """An option's value. While the first conftest files load, only a first reading of the options has it."""
-    early = config.stash.get(LOADING_CONFTESTS, False)
+    """An option's value. Until pytest is configured, only a first reading of the options has it."""
+    early = config.stash.get(UNCONFIGURED, False)
     return getattr(config.known_args_namespace if early else config.option, name, None)
 
 

@@ -12,7 +12,7 @@ import pytest
 from rl_conformance import reports
 from rl_conformance.contracts import CONTRACTS, loading
 from rl_conformance.core.errors import InputError
-from rl_conformance.plugin.options import option
+from rl_conformance.plugin.options import UNCONFIGURED, option
 from rl_conformance.plugin.request import report_paths, target_names
 from rl_conformance.reports.report import Report
 from rl_conformance.results.ledger import Ledger
@@ -36,9 +36,9 @@ def loading_conftests(config: pytest.Config) -> Iterator[None]:
     run = contextlib.ExitStack()
     config.add_cleanup(run.close)
     run.enter_context(loading.one_run())
+    run.callback(_withdraw_if_never_configured, config)
     options = config.known_args_namespace
     given = options.file_or_dir
-    withdraw_reports(config)  # A conftest or a mistyped option may end the run before it is configured.
     try:
         yield
         if paths := loading.conftests(config.rootpath):
@@ -76,6 +76,12 @@ def withdraw_reports(config: pytest.Config) -> None:
         with contextlib.suppress(InputError):  # The run itself says why it cannot write there.
             reports.check_destination(path)
             reports.write(Report(results=(), unjudged=Ledger(target_names(config), CONTRACTS).unjudged), path)
+
+
+def _withdraw_if_never_configured(config: pytest.Config) -> None:
+    """A broken conftest or a mistyped option ends a run that early."""
+    if config.stash[UNCONFIGURED]:
+        withdraw_reports(config)
 
 
 def interrupt_on_termination(config: pytest.Config) -> None:

@@ -30,7 +30,7 @@ def text(value: str) -> str:
 
 
 def to_html(report: Report) -> str:
-    """The verdict, and for each target the causes of its failures beside the matrix of contracts and variants."""
+    """The verdict, and for each target the causes of its failures and a matrix of its results."""
     status, words = verdict(report)
     found = sections(report)
     links = "".join(f'<a href="#t{n}">{text(section.title)}</a>' for n, section in enumerate(found))
