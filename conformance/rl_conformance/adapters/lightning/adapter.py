@@ -1,0 +1,186 @@
+"""The adapter for Lightning's `Trainer`, `EarlyStopping` and `ModelCheckpoint`, and their subclasses."""
+
+import importlib
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rl_conformance.adapters import constructors
+from rl_conformance.adapters.lightning.benchmark import LightningBenchmark
+from rl_conformance.adapters.lightning.callback import ProbeCallback, ReportLogger
+from rl_conformance.adapters.lightning.modules import SCORE
+from rl_conformance.adapters.lightning.package import derived, installed, package_of
+from rl_conformance.adapters.lightning.shapes import SHAPES
+from rl_conformance.core.errors import TargetError
+from rl_conformance.harness.adapter import Adapter
+from rl_conformance.harness.benchmark import Benchmark
+from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Rig
+from rl_conformance.profile import Feature, Origin, Profile
+from rl_conformance.scenario.loop import Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, StopperNode
+
+_TRAINING = "continue weights updates seeded checkpoints load optimizer_state"
+_VALIDATION = "evaluation score policy_mode log_keys threshold_stopper plateau_stopper"
+FEATURES = frozenset(map(Feature, f"{_TRAINING} {_VALIDATION}".split()))
+# No verdict depends on these, so a subclass may fix them itself.
+_PREFERENCES = {
+    "accelerator": "cpu",
+    "devices": 1,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+}
+
+
+@dataclass
+class Fit:
+    """The arguments of `Trainer.fit`. Lightning restores a checkpoint inside that call."""
+
+    trainer: Any
+    module: Any
+    checkpoint: Path | None = None
+
+
+class LightningAdapter(Adapter):
+    """Drives `Trainer.fit` around a small RL module.
+
+    Args:
+        cls: A subclass of `Trainer`, `EarlyStopping` or `ModelCheckpoint`, which takes its base's place.
+        shape: The module: `Steps`, `Rollouts` or `Offline`.
+        name: The variant's name, if not that of the class.
+        **arguments: More arguments for the constructor of `cls`. They replace ours of the same name.
+    """
+
+    def __init__(self, cls: type, *, shape: str = "Steps", name: str = "", **arguments: Any) -> None:
+        if (base := _base_of(cls)) is None:
+            raise TargetError(
+                f"{cls.__name__} is no subclass of Lightning's Trainer, EarlyStopping or ModelCheckpoint.",
+                "pass one of those, or write an adapter: docs/writing-an-adapter.md.",
+            )
+        if shape not in SHAPES:
+            raise TargetError(
+                f"LightningAdapter has no shape {shape!r}.", f"use one of: {', '.join(SHAPES)}."
+            )
+        self.package, self._shape = package_of(cls), SHAPES[shape]
+        self._class, self._base, self._arguments = cls, base, arguments
+        self.profile = Profile(
+            name=name or cls.__name__,
+            hooks=dict(self._shape.values),
+            features=FEATURES,
+            dialect=self._shape.dialect,
+            limits=self._shape.limits,
+            origins=(Origin(framework="lightning", version=self.package.__version__, variant=shape),),
+        )
+
+    def wrap(self, probe: Probe) -> Any:
+        callback = derived(ProbeCallback, self.package.Callback)
+        return callback(probe, self._shape.hooks, self.profile.dialect.stop_hook)
+
+    def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> Any:
+        """Validation is a setting, and its stopper an ordinary callback."""
+        return on_best or after
+
+    def stopper(self, rig: Rig, node: StopperNode) -> Any:
+        rule: dict[str, Any] = {"patience": node.count}
+        if node.rule == "threshold":
+            rule = {"stopping_threshold": node.threshold, "patience": sys.maxsize}
+        return self._make(self.package.callbacks.EarlyStopping, monitor=SCORE, mode="max", **rule)
+
+    def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
+        rig.watch_checkpoints(lambda: rig.folder.glob("*.ckpt"))
+        return self._make(
+            self.package.callbacks.ModelCheckpoint,
+            dirpath=rig.folder,
+            every_n_epochs=node.period,
+            save_on_train_epoch_end=True,  # by default it waits for a validation, where those are rarer
+        )
+
+    def build(self, rig: Rig, callbacks: list[Any]) -> Fit:
+        package, evaluation = self.package, rig.scenario.evaluation
+        environments = importlib.import_module(f"{package.__name__}.plugins.environments")
+        torch.manual_seed(rig.scenario.seed)
+        module = derived(self._shape.module, package.LightningModule)(rig)
+        with self.quiet():
+            trainer = self._make(
+                package.Trainer,
+                **_PREFERENCES,
+                callbacks=list(callbacks),
+                logger=derived(ReportLogger, package.loggers.Logger)(rig) if evaluation else False,
+                # Naming the environment keeps Lightning from looking for a cluster, and from joining one.
+                plugins=[environments.LightningEnvironment()],
+                default_root_dir=rig.folder,
+                enable_checkpointing=rig.scenario.checkpoint is not None,
+                check_val_every_n_epoch=evaluation.period if evaluation else 1,
+                limit_val_batches=1.0 if evaluation else 0,
+                num_sanity_val_steps=0,
+            )
+        rig.watch_weights(module.parameters)
+        rig.watch_optimizer(module.optimizer)
+        if evaluation:
+            rig.watch_mode(lambda: module.policy.training)
+        return Fit(trainer, module)
+
+    def load(self, rig: Rig, callbacks: list[Any], path: Path) -> Fit:
+        fit = self.build(rig, callbacks)
+        fit.checkpoint = path
+        return fit
+
+    def train(self, trainer: Fit, callbacks: list[Any], run: Run) -> None:
+        fit, path = trainer, trainer.checkpoint if run.mode == "load" else None
+        # `max_epochs` is a total, and a checkpoint holds the index of the epoch that it ended.
+        done = torch.load(path, weights_only=False)["epoch"] + 1 if path else fit.trainer.current_epoch
+        fit.trainer.fit_loop.max_epochs = done + run.budget
+        with self.quiet():
+            fit.trainer.fit(fit.module, ckpt_path=path)
+
+    def benchmark(self) -> Benchmark | None:
+        return LightningBenchmark(self, self.package) if self._shape is SHAPES["Steps"] else None
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """Without the banner, the tips and the advice on tiny datasets that come with each trainer."""
+        before = logging.root.manager.disable
+        logging.disable(logging.INFO)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            logging.disable(before)
+
+    def _make(self, base: type, **ours: Any) -> Any:
+        """An instance of one of Lightning's classes, or of the subclass that takes its place."""
+        if base is not self._base:
+            return base(**ours)
+        while True:
+            try:
+                return self._class(**ours | constructors.fresh(self._arguments))
+            except Exception as error:
+                refused = constructors.refused_argument(error)
+                if refused not in _PREFERENCES or refused not in ours:
+                    raise constructors.unbuildable(self, self._class, error, self._arguments, "...") from None
+                del ours[refused]
+
+
+def _base_of(cls: type) -> type | None:
+    if (package := package_of(cls)) is None:
+        return None
+    bases = (package.Trainer, package.callbacks.EarlyStopping, package.callbacks.ModelCheckpoint)
+    return next((base for base in bases if issubclass(cls, base)), None)
+
+
+def adapt(cls: type) -> Adapter | None:
+    """The adapter for a subclass of `Trainer`, `EarlyStopping` or `ModelCheckpoint`."""
+    return LightningAdapter(cls) if _base_of(cls) else None
+
+
+def variants() -> list[Adapter]:
+    """Lightning's own trainer around each of the modules."""
+    return [LightningAdapter(installed().Trainer, shape=shape, name=shape) for shape in SHAPES]
