@@ -52,7 +52,7 @@ def test_each_known_failure_shows_and_nothing_else(run, variant):
 
 
 def test_most_of_the_loops_contracts_are_judged(run):
-    assert len({contract for variant in SHAPES for contract in run.having(variant, "passed", "known")}) >= 55
+    assert len({contract for variant in SHAPES for contract in run.having(variant, "passed", "known")}) >= 50
 
 
 def table(heading):

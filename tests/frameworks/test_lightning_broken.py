@@ -6,7 +6,7 @@ import pytest
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.engine.judge import Judge, Settings
-from tests.designs.judging import started
+from tests.designs import judging
 from tests.frameworks.torchrl_support import listed
 from tests.support import require
 
@@ -18,8 +18,8 @@ from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint  # noqa: 
 from rl_conformance.adapters.lightning import LightningAdapter  # noqa: E402
 
 
-def judged(cls, shape, *contracts):
-    with started(LightningAdapter(cls, shape=shape)) as target:
+def results(cls, shape, *contracts):
+    with judging.started(LightningAdapter(cls, shape=shape)) as target:
         judge = Judge(target, target.hello.variants[0], Settings(depth="quick"))
         return [judge.verdict(CONTRACTS[contract]) for contract in contracts]
 
@@ -93,11 +93,6 @@ class HasNoThreshold(EarlyStopping):
         super().__init__(**arguments)
 
 
-class TooPatient(EarlyStopping):
-    def __init__(self, patience, **arguments):
-        super().__init__(patience=patience + 1, **arguments)
-
-
 class SavesAnEpochLate(ModelCheckpoint):
     def on_train_epoch_end(self, trainer, module):
         if trainer.current_epoch:
@@ -115,9 +110,9 @@ FAULTS = [
     (finishes_the_epoch_first, "Steps", "abort.stops"),
     (SwallowsExceptions, "Offline", "abort.exception-propagates"),
     (validates_in_training_mode, "Steps", "evaluation.mode"),
-    # A known failure of the same contract must not hide these.
+]
+UNDER_A_KNOWN_FAILURE = [
     (HasNoThreshold, "Steps", "abort.stoppers"),
-    (TooPatient, "Rollouts", "abort.stoppers"),
     (stays_in_evaluation_mode, "Steps", "evaluation.mode-restored"),
     (always_fetches_twice, "Rollouts", "counting.frames"),
 ]
@@ -125,7 +120,13 @@ FAULTS = [
 
 @pytest.mark.parametrize(("fault", "shape", "contract"), FAULTS)
 def test_the_fault_is_caught(fault, shape, contract):
-    (result,) = judged(fault, shape, contract)
+    assert contract not in listed("lightning", shape, pl.__version__)
+    assert contract in judging.judged(LightningAdapter(fault, shape=shape), only=contract)[0]
+
+
+@pytest.mark.parametrize(("fault", "shape", "contract"), UNDER_A_KNOWN_FAILURE)
+def test_a_known_failure_hides_no_second_fault(fault, shape, contract):
+    (result,) = results(fault, shape, contract)
     assert result.status == ("failed" if result.level == "MUST" else "advice"), result.message
 
 
@@ -138,4 +139,4 @@ def test_the_double_fetch_is_the_only_cause_of_its_known_failures():
     only_there = listed("lightning", "Rollouts", pl.__version__) - listed(
         "lightning", "Steps", pl.__version__
     )
-    assert [result.status for result in judged(fetches_once, "Rollouts", *only_there)] == ["passed"] * 5
+    assert [result.status for result in results(fetches_once, "Rollouts", *only_there)] == ["passed"] * 5

@@ -20,7 +20,7 @@ class Shape(NamedTuple):
         limits: The scenarios that it cannot take.
     """
 
-    module: type[modules.Agent]
+    module: type
     hooks: Mapping[str, Hook]
     values: Mapping[Hook, frozenset[Value]]
     dialect: Dialect
