@@ -35,12 +35,11 @@ def _disagreements(trials: Trials) -> Iterator[Finding]:
             "It changed the trainer's count of timesteps, which budgets, schedules and logs go by.",
             certain=False,
         )
-    meddled = [sightings for sightings in seen if "meddled" in sightings]
-    if any("stale" in sightings and "unreadable" not in sightings for sightings in meddled):
+    if any({"stale", "agreed"} <= sightings for sightings in seen):
         yield Finding(
             f"{_MEDDLED}. The trainer then acted on an observation from before that, and so stored a "
             "transition that never happened.",
             (_OWN_ENV,),
         )
-    elif any("unreadable" in sightings for sightings in meddled):
+    elif any("stale" in sightings for sightings in seen):
         yield Finding(f"{_MEDDLED}, which the trainer may not have noticed.", (_OWN_ENV,), certain=False)

@@ -10,9 +10,9 @@ from rl_conformance.testing.session import Played
 
 # meddled: something else than the trainer stepped or reset a training env.
 # stale: after that, the trainer acted on an observation that was no longer the env's.
-# unreadable: the trainer's observations cannot be compared with the envs'.
+# agreed: it acted on the envs' observations. If it never does, wrappers have changed them.
 # miscounted: the trainer's count of timesteps is not that of its own steps.
-Sighting = Literal["meddled", "stale", "unreadable", "miscounted"]
+Sighting = Literal["meddled", "stale", "agreed", "miscounted"]
 
 
 def disagreements(kit: CallbackKit, callback: Any, played: Played, unmade: int, calls: int) -> set[Sighting]:
@@ -28,9 +28,10 @@ def disagreements(kit: CallbackKit, callback: Any, played: Played, unmade: int, 
         found.add("miscounted")
     elif uncounted or any(env.cut_short for env in envs):
         found.add("meddled")
-    if kit.setting.normalize or not _agree(kit.acted_on(callback), [env.acted_on for env in envs]):
-        is_comparable = not (kit.setting.normalize or kit.setting.dict_observations or kit.setting.wrap_env)
-        found.add("stale" if "meddled" in found and is_comparable else "unreadable")
+    if not kit.setting.normalize and _agree(kit.acted_on(callback), [env.acted_on for env in envs]):
+        found.add("agreed")
+    elif "meddled" in found:
+        found.add("stale")
     return found
 
 

@@ -63,7 +63,7 @@ class EnvRecord:
     """Watches one training env.
 
     Args:
-        env: The env, under any wrappers of ours.
+        env: The env, with the setting's wrappers.
         index: Its number among the training envs.
         note: Tells the witness of a step. Its own envs do that themselves.
 

@@ -91,7 +91,7 @@ class OwnCode:
         """Note the lines that run in this thread. `on_entry` is called before the first of them."""
         outer, pending = sys.gettrace(), [on_entry] if on_entry else []
 
-        def on_call(frame: FrameType, event: str, argument: Any) -> Any:  # pragma: no cover (untraceable)
+        def on_call(frame: FrameType, event: Any, argument: Any) -> Any:  # pragma: no cover (untraceable)
             theirs = None
             if outer:
                 theirs = outer(frame, event, argument)
@@ -104,7 +104,7 @@ class OwnCode:
             if self._codes[code] <= self.ran:
                 return theirs
 
-            def on_line(frame: FrameType, event: str, argument: Any) -> Any:
+            def on_line(frame: FrameType, event: Any, argument: Any) -> Any:
                 self.ran.add((code.co_filename, frame.f_lineno))
                 if theirs:
                     theirs(frame, event, argument)

@@ -68,7 +68,7 @@ class _Hurry(Observer):
         self._seconds = seconds
         self._started = 0.0, 0.0
         self._calls: list[tuple[str, Callable[[], Any], Any]] = []
-        self._rollouts = self._real_steps = 0
+        self._rollouts = self._real_steps = self._refusals = 0
         self._landings: list[int] = []
         self._is_over = False
 
@@ -93,12 +93,16 @@ class _Hurry(Observer):
         if self._real_steps == 1:
             self._started = time.process_time(), time.monotonic()
         if self._is_over:
+            self._refusals += 1
+            if self._refusals == _AROUND_A_JUMP and self._kit.loop_hooks:
+                self._advance(self._steps)  # this trainer ignores a stop, so use up its budget
             return False
         if self._landings and self._real_steps > _ROLLOUT and self._real_steps % _AROUND_A_JUMP == 0:
             self._jump()
         vote = on_step()
         has_arrived = self._until is not None and reached(self._trial) >= self._until
-        return False if has_arrived or self._is_late() else vote
+        self._is_over = has_arrived or self._is_late()
+        return False if self._is_over else vote
 
     def _jump(self) -> None:
         # Land just short of the period, so that it is met however the callback counts.

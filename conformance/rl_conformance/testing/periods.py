@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import linecache
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +14,7 @@ from rl_conformance.testing.trials import Finding, Note, Trial, Trials
 _GOAL = USUAL_PERIODS[-1]
 _MOST_REAL_STEPS = 5_000
 _SECONDS, _BRIEF_SECONDS, _SECONDS_TO_CONFIRM = 2.0, 0.3, 8.0
+_MISTAKES = (LookupError, AttributeError, NameError, TypeError, ArithmeticError, NotImplementedError)
 _HOW = {
     "real": "real steps",
     "replay": "steps, most of them replays of one rollout",
@@ -24,10 +24,8 @@ _HOW = {
 
 def periods(trials: Trials, alone: Trial) -> Iterator[Finding | Note]:
     """It survives the usual periods, of up to 100,000 steps."""
-    if trials.subject.under_evaluation or not trials.profile.can_stop:
-        yield Note(
-            "it hears only evaluations" if trials.profile.can_stop else "no run can be cut short", False
-        )
+    if trials.subject.under_evaluation:
+        yield Note("it hears only evaluations", ran=False)
         return
     code = trials.subject.code
     ran_before = set(code.ran)
@@ -78,9 +76,7 @@ def _judged(
     again = partial(run_long, way=quickest or way, steps=goal, seconds=_SECONDS, until=reached(trial) + 100)
     if advice := cure(trials, trial, again):
         return crash.doubtful(advice)
-    line = linecache.getline(*site).strip()
-    is_builtin = getattr(builtins, type(error).__name__, None) is type(error)
-    if isinstance(error, SystemExit | StopIteration) or (line.startswith("raise") and not is_builtin):
+    if _is_on_purpose(error, site):
         return crash.doubtful("This may be its way to end training.")
     if isinstance(error, OSError | ImportError):
         return crash.doubtful("It may need a file, a package or a service that this test lacks.")
@@ -89,3 +85,13 @@ def _judged(
     if mentions_env(trials, trial):
         return crash.doubtful(OWN_ENV)
     return crash
+
+
+def _is_on_purpose(error: BaseException, site: Line) -> bool:
+    """A watchdog raises when it has seen enough. Nobody means a lookup to fail, or each period to."""
+    if isinstance(error, SystemExit):
+        return True
+    path, number = site
+    if not linecache.getline(path, number).strip().startswith("raise") or isinstance(error, _MISTAKES):
+        return False
+    return type(error).__module__ != "builtins" or " % " not in linecache.getline(path, number - 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rl_conformance.core.errors import InputError
+from rl_conformance.profile import Limits
 from rl_conformance.testing.long_runs import reached, run_long
 from rl_conformance.testing.spy import Spy
 from rl_conformance.testing.trace import training_steps
@@ -41,7 +42,9 @@ class Purpose:
         period = self.every if isinstance(self.every, int) else 1
         # A number of envs that shares no factor with the period steps over most of its multiples.
         several = next((envs for envs in (3, 4, 5, 7, 11, 13) if math.gcd(envs, period) == 1), 3)
-        for envs in sorted({1, min(several, trials.profile.limits.max_envs)}):
+        if (most := trials.profile.limits.max_envs) < Limits().max_envs:  # else the limit is only for speed
+            several = min(several, most)
+        for envs in sorted({1, several}):
             counter = _Counter(self.count)
             if isinstance(self.every, int):
                 findings = list(self._periodic(trials, self.every, envs, counter))

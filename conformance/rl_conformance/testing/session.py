@@ -225,9 +225,9 @@ class SettingRig:
     def env(self, index: int = 0, **options: Any) -> Any:
         """A training env."""
         self._played.env_options = options
-        env = self._bare(self._rig.env, index, options)
+        env = self._wrapped(self._bare(self._rig.env, index, options))
         self._played.envs[index] = EnvRecord(env, index, self._witness.note if self._setting.env else None)
-        return self._wrapped(env, index)
+        return self._kit.usual_env(env, index)
 
     def env_makers(self, **options: Any) -> list[Callable[[], Any]]:
         """A function that makes each training env."""
@@ -243,7 +243,7 @@ class SettingRig:
     def offered_env(self, options: dict[str, Any]) -> Any:
         """An env for the user's callback to evaluate in."""
         env = self._bare(self._rig.evaluation_env, 0, options)
-        return self._kit.evaluation_env(self._wrapped(env, None))
+        return self._kit.evaluation_env(self._kit.usual_env(self._wrapped(env), None))
 
     def _bare(self, make: Callable[..., Any], index: int, options: dict[str, Any]) -> Any:
         if self._setting.env:
@@ -252,8 +252,6 @@ class SettingRig:
             return make(index, continuous=True)
         return make(index, **options)
 
-    def _wrapped(self, env: Any, index: int | None) -> Any:
+    def _wrapped(self, env: Any) -> Any:
         env = in_setting(env, self._setting)
-        if self._setting.wrap_env:
-            env = self._setting.wrap_env(env)
-        return self._kit.usual_env(env, index)
+        return self._setting.wrap_env(env) if self._setting.wrap_env else env

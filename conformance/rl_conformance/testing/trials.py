@@ -190,7 +190,8 @@ class Trials:
         """A scenario with these nodes as the trainer's callbacks."""
         plan.setdefault("steps", self.subject.steps)
         plan["rollout"] = max(plan.get("rollout", Plan.rollout), self.profile.limits.min_rollout)
-        return replace(scenario_of(Plan(**plan), self.profile), callbacks=nodes)
+        limits = replace(self.profile.limits, max_envs=plan.get("envs", 1))  # each check minds that itself
+        return replace(scenario_of(Plan(**plan), replace(self.profile, limits=limits)), callbacks=nodes)
 
     def placed(self, *nodes: Node) -> tuple[Node, ...]:
         """The trainer's callbacks, if these nodes stand where the user's callback belongs."""
