@@ -229,7 +229,7 @@ def _offline(rig: Rig, env: Any, continuous: bool) -> dict[str, Any]:
     return arguments
 
 
-def adapt(cls: type) -> Adapter | None:
+def adapt(cls: type[Any]) -> Adapter | None:
     """The adapter for a subclass: online if it has a `fit_online` of its own, and otherwise offline."""
     if not issubclass(cls, QLearningAlgoBase) or config_class(cls) is None:
         return None
