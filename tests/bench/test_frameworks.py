@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
         ("stable_baselines3", "stable_baselines3", {"idle", "loss"}),
         ("stable_baselines3", "stable_baselines3:SAC", {"idle", "loss"}),
         ("torchrl", "torchrl", {"nested"}),
+        ("pytorch_lightning", "lightning", {"nested", "loss"}),
         ("pluggy", "rl_conformance.adapters.pluggy:PluggyAdapter", {"nested", "training"}),
     ],
 )
