@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rl_conformance._exports import *  # noqa: F403
+    from rl_conformance.contracts.exports import *  # noqa: F403
     from rl_conformance.harness.exports import *  # noqa: F403
 
 # ruff: noqa: F405
@@ -43,13 +43,13 @@ def __getattr__(name: str) -> Any:
     # Every pytest run imports this package for its options, so nothing is loaded until it is asked for.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import rl_conformance._exports as _exports
+    import rl_conformance.contracts.exports as light
 
-    if hasattr(_exports, name):
-        return getattr(_exports, name)
-    import rl_conformance.harness.exports as exports
+    if hasattr(light, name):
+        return getattr(light, name)
+    import rl_conformance.harness.exports as heavy
 
-    return getattr(exports, name)
+    return getattr(heavy, name)
 
 
 def __dir__() -> list[str]:

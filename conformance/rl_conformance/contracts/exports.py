@@ -1,4 +1,4 @@
-"""The public names that are quick to import. The package imports this when one is asked for."""
+"""The public names that need no NumPy. The package imports this when one is asked for."""
 
 from rl_conformance.contracts.analysis.loop import LoopCase as LoopCase
 from rl_conformance.contracts.base import expect as expect
