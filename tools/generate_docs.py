@@ -7,6 +7,7 @@ docs/profiles/, because no one environment holds all frameworks; naming a target
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from api_page import api_page
@@ -18,6 +19,7 @@ from rl_conformance.core.files import write_text
 from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Profile
+from rl_conformance.profile.logs import Column
 from rl_conformance.protocol.messages import Hello
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -128,6 +130,9 @@ def _facts(profile: Profile) -> dict[str, str]:
             relevant = profile.can_stop and (name != "none_means" or profile.dialect.stop_channel == "return")
         if name != "stop_steps":
             facts[f"dialect `{name}`"] = _choice(getattr(profile.dialect, name)) if relevant else ""
+    for column in get_args(Column):
+        holders = sorted(name for name, log in profile.logs.items() if column in log.columns)
+        facts[f"logged `{column}`"] = ", ".join(holders)
     return facts
 
 

@@ -21,6 +21,7 @@ __all__ = [
     "LearnerProbe",
     "LearnerState",
     "Limits",
+    "Log",
     "LoopCase",
     "LoopScenario",
     "MetricProbe",

@@ -30,7 +30,7 @@ from rl_conformance.trace.calls import (
     ResetCall,
     StepCall,
 )
-from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, RunEnd, RunStart, Update
+from rl_conformance.trace.loop import EnvRaised, EnvReset, EnvStep, Heard, Logged, RunEnd, RunStart, Update
 
 
 class Witness:
@@ -44,6 +44,7 @@ class Witness:
         if self._loop is not None:
             self._ceiling = _in_timesteps(self._loop, profile).event_ceiling()
             self._envs, self._scripts = _Envs(self._loop, profile), _Scripts(self._loop, profile)
+        self._logs = profile.logs
         self._marks = 0  # run starts and ends so far: odd while a run is open
         self._dropped = 0
 
@@ -80,6 +81,11 @@ class Witness:
                 self._scripts.begin_run()
         elif self._overflows():
             return
+        elif isinstance(notice, Logged) and notice.log not in self._logs:
+            raise TargetError(
+                f'The target passed on a row of "{one_line(notice.log)}", which is no log of its profile.',
+                "declare each log in the profile's `logs`, under the name that its rows have.",
+            )
         elif self._loop and self._offline and isinstance(notice, Update):
             self._envs.end_evaluation()
         self.events.append(replace(notice, index=len(self.events)))

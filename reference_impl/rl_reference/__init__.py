@@ -25,6 +25,7 @@ from .envs import Resumable
 from .evaluation import Episode, Evaluation, Recorder
 from .learners import GradientLearner, Learner
 from .locals import Locals
+from .log import TrainingLog
 from .policies import Policy
 from .ppo import PPO, PPOLearner
 from .progress import ProgressBar
@@ -56,5 +57,6 @@ __all__ = [
     "StopOnNoImprovement",
     "StopOnRewardThreshold",
     "Trainer",
+    "TrainingLog",
     "Trigger",
 ]

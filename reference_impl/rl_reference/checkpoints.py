@@ -79,10 +79,11 @@ class CheckpointIO:
         return self.trainer.dispatcher.save_states() if waiting is None else waiting
 
     def trainer_state(self) -> State:
-        """Return the counters, the generator, and each learner's weights, optimizer and experience."""
+        """Return the counters, the log's episodes, the generator, and all that each learner holds."""
         trainer = self.trainer
         return {
             "counters": {name: getattr(trainer, name) for name in COUNTERS},
+            "episodes": list(trainer.training_log.episodes),
             "generator": trainer.generator.get_state(),
             "learners": {group: learner.state_dict() for group, learner in trainer.learners.items()},
         }
@@ -92,6 +93,7 @@ class CheckpointIO:
         trainer = self.trainer
         for name in COUNTERS:
             setattr(trainer, name, state["counters"][name])
+        trainer.training_log.episodes = list(state.get("episodes", ()))  # older checkpoints have none
         trainer.generator.set_state(state["generator"])
         for group, learner in trainer.learners.items():
             learner.load_state_dict(state["learners"][group])

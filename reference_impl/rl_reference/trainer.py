@@ -25,6 +25,7 @@ from .dispatch import Dispatcher
 from .envs import Step, Stepper, to_batch, within_bounds
 from .learners import GradientLearner
 from .locals import Locals
+from .log import TrainingLog
 from .losses import check_terms, join_terms, mean_terms
 from .networks import CallbackNetworks
 from .policies import Policy, evaluating
@@ -50,6 +51,7 @@ class Trainer(ABC):
         iteration: Rollouts completed.
         rollout_steps: Vector steps in the present rollout.
         budget: The timesteps that the present run was asked for.
+        training_log: Append to its `outputs` to get the rows.
     """
 
     algorithm: ClassVar[str]
@@ -102,6 +104,7 @@ class Trainer(ABC):
         self.running = False
         self.loaded_states: State | None = None
         self.deferred: deque[Callable[[], object]] = deque()
+        self.training_log = TrainingLog(self)
         self.stepper = self.stepper_class(env)
         self.locals = self.locals_class(self)
         self.dispatcher = self.dispatcher_class(self)
@@ -176,6 +179,7 @@ class Trainer(ABC):
             self.restart()
         self.budget, self.start_timesteps = budget, self.num_timesteps
         self.clear_locals()
+        self.training_log.start_run()
         if self.stepper.observations is None:
             self.stepper.reset(self.draw_seed())
 
@@ -183,6 +187,7 @@ class Trainer(ABC):
         """Zero the counters, and drop the episodes under way."""
         self.num_timesteps = self.num_episodes = self.iteration = 0
         self.stepper.forget()
+        self.training_log.episodes.clear()
         for learner in self.learners.values():
             learner.reset()
 
@@ -270,6 +275,7 @@ class Trainer(ABC):
     def report_episode_ends(self) -> None:
         """Send out episode_end for each episode that has ended."""
         for env, episode_return, length in self.stepper.take_ended():
+            self.training_log.add_episode(episode_return, length)
             self.dispatcher.notify("on_episode_end", env, episode_return, length)
 
     def end_rollout(self, steps: list[Step]) -> Batch:
@@ -300,8 +306,9 @@ class Trainer(ABC):
         return mean_terms(steps)
 
     def end_iteration(self) -> None:
-        """Send out the iteration_end hook."""
+        """Send out the iteration_end hook, and write the log if that is due."""
         self.dispatcher.notify("on_iteration_end")
+        self.training_log.write_if_due()
         self.run_deferred()
 
     def defer(self, action: Callable[[], object]) -> None:

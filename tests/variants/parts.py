@@ -50,6 +50,7 @@ def assemble(*parts):
         recorder_class=joined(Recorder, Periodic),
         checkpointer_class=joined(Checkpointer, Periodic),
     )(trainer)
+    adapter.profile = replace(adapter.profile, logs={})  # tests/logs varies the log
     for part in parts:
         adapter.profile = getattr(part, "amend_profile", lambda profile: profile)(adapter.profile)
     return adapter

@@ -7,6 +7,7 @@ from rl_conformance.contracts import (
     events,
     learner,
     locals,
+    logging,
     loss,
     ordering,
     state,
@@ -16,7 +17,7 @@ from rl_conformance.contracts.registry import CONTRACTS as CONTRACTS
 from rl_conformance.contracts.registry import POSITIONS as POSITIONS
 from rl_conformance.contracts.registry import keep_only
 
-_MODULES = (ordering, counting, abort, locals, loss, triggers, evaluation, state, learner, events)
+_MODULES = (ordering, counting, abort, locals, loss, triggers, evaluation, state, logging, learner, events)
 
 # These two hold the suite's own. A project's contracts follow them in CONTRACTS.
 FAMILIES = tuple(module.__name__.rpartition(".")[2] for module in _MODULES)

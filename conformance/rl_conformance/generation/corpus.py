@@ -31,6 +31,8 @@ def corpus(profile: Profile) -> Iterator[LoopScenario]:
     """Each scenario, within the profile's limits. The caller drops those that it cannot run."""
     for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _stoppers, _checkpoints):
         yield from (fit(scenario, profile) for scenario in part(profile))
+    if profile.logs:
+        yield from (fit(scenario, profile) for scenario in _logs())
 
 
 def _loop(*callbacks: Node, budget: int = 4, then: str = "", **settings: Any) -> LoopScenario:
@@ -194,6 +196,14 @@ def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), *heard, budget=6 * slow)
     yield _loop(EvaluationNode(levels=(1, 5), on_best=threshold), *heard, budget=6 * slow)  # it is passed
     yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), *heard, budget=8 * slow)
+
+
+def _logs() -> Iterator[LoopScenario]:
+    """All scenarios carry the logs. These end their first run between two rows, or skip some updates."""
+    yield _loop(A, budget=12, envs=2, episodes=MIXED_EPISODES, log_period=2, then="continue 11")
+    yield _loop(A, budget=10, log_period=2, then="restart 8")
+    yield _loop(A, CheckpointNode(period=8), budget=8, log_period=3, then="load 10")
+    yield _loop(A, budget=8, updates=4, log_period=2)
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:

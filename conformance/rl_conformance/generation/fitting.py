@@ -35,6 +35,7 @@ def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
         envs=envs,
         rollout=rollout,
         epoch=min(scenario.epoch, limits.max_epoch),
+        log_period=scenario.log_period if profile.takes_log_period else 1,
         updates=min(scenario.updates, limits.max_updates),
         groups=min(scenario.groups, limits.max_groups, envs if dialect.groups == "by_env" else 3),
     )

@@ -49,6 +49,7 @@ class Probe:
             HookCall(probe=self.name, hook=hook, view=view, site=site, by_adapter=by_adapter)
         )
         assert isinstance(script, HookAnswer)
+        session.hooks_heard[self.name, hook] += 1
         if hook is self._stop_hook:
             return self._vote(script.stop)
         if hook is Hook.TRAIN_STEP:
@@ -56,6 +57,11 @@ class Probe:
         if hook is Hook.STEP:
             return self._vote(stop=False)
         return script.state
+
+    def record(self, hook: Hook) -> tuple[str, int]:
+        """A key and a number to give the framework's logger after each `hear`. For the column `recorded`."""
+        session = handles.find(self._key)
+        return f"recorded.{self.name}.{hook}", session.hooks_heard[self.name, hook] if session else 0
 
     def _vote(self, stop: bool) -> Any:
         if not stop:

@@ -7,7 +7,7 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.core.serialization import from_plain, to_plain
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.settings import settings_of
-from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Profile
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Log, Profile
 from rl_conformance.profile.names import valid_names
 
 
@@ -36,7 +36,9 @@ def names_for(error: BaseException, source: str) -> str:
         if isinstance(error, AttributeError) and error.obj is names:
             return f"use one of: {', '.join(names.__members__)}."
     if isinstance(error, TypeError) and "Unexpected keyword argument" in str(error):
-        called = (record for record in (Profile, Dialect, Cadence, Limits) if f"{record.__name__}(" in source)
+        called = (
+            record for record in (Profile, Dialect, Cadence, Limits, Log) if f"{record.__name__}(" in source
+        )
         return " ".join(
             f"{record.__name__} takes: {', '.join(record.__struct_fields__)}." for record in called
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from rl_conformance.harness import handles
 from rl_conformance.harness.channel import Channel, Halted, ScriptedError
 from rl_conformance.harness.dataset import Dataset, record
 from rl_conformance.harness.env import WitnessEnv
+from rl_conformance.harness.logs import Clock, to_row
 from rl_conformance.harness.optimizers import before_each_update
 from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.harness.terms import TermMaker
@@ -24,7 +26,7 @@ from rl_conformance.harness.watch import Watch
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyCall, EnvAnswer, Halt, HookAnswer, HookCall, Raise, StepCall
-from rl_conformance.trace.loop import Dumped, Reported, Update
+from rl_conformance.trace.loop import Dumped, Pass, Reported, Update
 
 
 class Rig:
@@ -109,6 +111,25 @@ class Rig:
         numbers = {key: Real(value) for key, value in values.items()}
         self._session.note(Reported(values=numbers, timesteps=None if timesteps is None else int(timesteps)))
 
+    def note_row(self, log: str, values: Mapping[str, Any], label: float | None = None) -> None:
+        """Pass on a row as it reaches the logger or the bar that the profile's `logs` call `log`.
+
+        Name the values as that log's columns, and what probes have recorded as `Probe.record` named it.
+        """
+        try:
+            row = to_row(log, values, label)
+        except SuiteError as error:
+            raise self._session.abandon(error) from None
+        self._session.note(row)
+
+    def note_pass(self) -> None:
+        """Call this as the learner begins a pass over its data, where a log counts `passes`."""
+        self._session.note(Pass())
+
+    def clock(self) -> float:
+        """The witness's time in seconds. Have the framework read it, where a log has `elapsed` or `rate`."""
+        return self._session.clock.now
+
     def note_dump(self, suffix: str | None) -> None:
         """Pass on that the framework had the recorder write its output. For `Feature.RECORDING`."""
         self._session.note(Dumped(suffix=suffix))
@@ -124,6 +145,8 @@ class Session:
         self.source_lines = source_lines
         self.terms = terms
         self.watch = Watch(channel)
+        self.clock = Clock()
+        self.hooks_heard: Counter[tuple[str, str]] = Counter()
         self.instances = itertools.count()
         self.trigger_names: list[tuple[object, str]] = []
         self.raised: ScriptedError | None = None
@@ -149,6 +172,8 @@ class Session:
                 self.watch.look(at_weights=not same_moment)
                 if isinstance(call, StepCall):
                     self.watch.use()
+                    if call.role == "training":
+                        self.clock.step()
                 self._last = now
                 answer = self._channel.answer(call)
             except SuiteError as error:

@@ -11,6 +11,7 @@ from rl_conformance.profile.dialect import Dialect as Dialect
 from rl_conformance.profile.hooks import EVALUATION_HOOKS
 from rl_conformance.profile.hooks import Feature as Feature
 from rl_conformance.profile.hooks import Hook as Hook
+from rl_conformance.profile.logs import Log as Log
 from rl_conformance.profile.values import Value as Value
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -65,6 +66,7 @@ class Profile(Record, frozen=True, kw_only=True):
         origins: Set by bundled adapters: the frameworks whose known failures apply.
         settings: Which of `evaluation`, `checkpoints` and `stoppers` are settings of the trainer and not
             callbacks, so that `max_callbacks` does not count them. For a Python adapter, the suite finds out.
+        logs: The logs whose rows the adapter passes on, by names of its own choice.
     """
 
     name: Annotated[str, Meta(min_length=1, max_length=200)]
@@ -75,10 +77,16 @@ class Profile(Record, frozen=True, kw_only=True):
     own_terms: tuple[str, ...] = ()
     origins: tuple[Origin, ...] = ()
     settings: frozenset[Setting] = frozenset()
+    logs: dict[str, Log] = field(default_factory=dict)
 
     def offers(self, hook: Hook, value: Value) -> bool:
         """Whether a callback can see `value` in `hook`."""
         return value in self.hooks.get(hook, ())
+
+    @property
+    def takes_log_period(self) -> bool:
+        """Whether a scenario can say how often a log is written."""
+        return any(log.period == "scenario" for log in self.logs.values())
 
     @property
     def can_stop(self) -> bool:
@@ -112,6 +120,9 @@ def contradiction(profile: Profile) -> str | None:
         if feature in declared and needed not in declared:
             return f"it declares {feature} without {needed}"
     units = {dialect.budget_unit, dialect.timestep_unit, dialect.evaluation.unit, dialect.checkpoints.unit}
+    for log in profile.logs.values():
+        units |= {"updates"} if "updates" in (*log.columns, log.label) else set()
+        units |= {log.cadence.unit} if log.cadence else set()
     if (dialect.learns == "offline" or units & {"updates", "rounds"}) and Feature.UPDATES not in declared:
         return "the witness cannot count its updates without the feature updates"
     if dialect.learns == "offline" and dialect.budget_unit in ("timesteps", "vector_steps", "episodes"):

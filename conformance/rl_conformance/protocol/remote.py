@@ -35,6 +35,7 @@ _MEMORY_FACTOR = 5  # a round that weighs memory has far more steps than a scena
 _EXIT_SECONDS = 3.0
 _FLUSH_SECONDS = 0.3
 _FAULT_LINES = 20
+_USUAL = (("epoch", 1), ("log_period", 1))
 _IF_SLOW = "If it is only slow, raise --rl-timeout."
 
 
@@ -178,7 +179,7 @@ def _send(child: Child, body: Play | Measure | AnyAnswer, call_id: int | None = 
 def _as_declared(plain: Any) -> Any:
     """A request without the keys that a target may not know, since its profile never asked for them."""
     if isinstance(plain, dict):
-        unasked = [key for key, value in plain.items() if key == "from_run" or (key, value) == ("epoch", 1)]
+        unasked = [key for key, value in plain.items() if key == "from_run" or (key, value) in _USUAL]
         return {key: _as_declared(value) for key, value in plain.items() if key not in unasked}
     return [_as_declared(item) for item in plain] if isinstance(plain, list) else plain
 

@@ -32,7 +32,7 @@ def describe_loop(scenario: LoopScenario) -> str:
     """Such as "1 env, rollout 2, budget 4; callback A asks to stop in call 1"."""
     plain = type(scenario)()
     setting = [plural(scenario.envs, "env"), f"rollout {scenario.rollout}"]
-    for name in ("epoch", "updates", "groups", "warmup", "frame_skip", "seed"):
+    for name in ("epoch", "updates", "groups", "warmup", "frame_skip", "log_period", "seed"):
         if getattr(scenario, name) != getattr(plain, name):
             setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
     if scenario.options:

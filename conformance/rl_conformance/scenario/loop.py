@@ -81,6 +81,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         callbacks: What is registered with the trainer, in order.
         runs: The runs, in order.
         epoch: Rollouts in one epoch. It is not sent where it is 1.
+        log_period: The period of each log that leaves it to the scenario. It is not sent where it is 1.
     """
 
     envs: Annotated[int, Meta(ge=1, le=16)] = 1
@@ -95,6 +96,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     callbacks: tuple[Node, ...] = ()
     runs: Annotated[tuple[Run, ...], Meta(min_length=1, max_length=8)] = (Run(),)
     epoch: Small = 1
+    log_period: Small = 1
 
     @property
     def group_names(self) -> tuple[str, ...]:
@@ -149,6 +151,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             "options": self.options,
             "warmup": self.warmup,
             "long-epochs": self.epoch > 1,
+            "log-period": self.log_period > 1,
             "several-terms": len(givers) > 1,
             "sometimes-terms": any(probe.terms_when != "always" for probe in givers),
             "reused-terms": any(probe.reuses_terms for probe in givers),
@@ -177,6 +180,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             "max_updates": self.updates <= limits.max_updates,
             "max_callbacks": max([slots, *widths]) <= limits.max_callbacks,
             "max_epoch": self.epoch <= limits.max_epoch,
+            "of its logs' periods": self.log_period == 1 or profile.takes_log_period,
             "max_evaluation_period": (self.evaluation or EvaluationNode()).period
             <= limits.max_evaluation_period,
             "min_rollout": self.rollout >= limits.min_rollout,

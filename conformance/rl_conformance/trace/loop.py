@@ -191,6 +191,29 @@ class Reported(Event, frozen=True, kw_only=True, tag="reported"):
         return "log", ", ".join(f"{key}={value:g}" for key, value in self.values.items())
 
 
+class Logged(Event, frozen=True, kw_only=True, tag="row"):
+    """A row reached one of the profile's logs, under this `label`. Its values are named as the log's columns.
+
+    What a probe has recorded is named "recorded.PROBE.HOOK".
+    """
+
+    log: str
+    values: dict[str, Real]
+    label: Real | None = None
+
+    def columns(self) -> tuple[str, str]:
+        shown = [f"{key}={value:g}" for key, value in self.values.items() if not key.startswith("recorded.")]
+        label = "" if self.label is None else f" at {self.label:g}"
+        return "log", f"{self.log} row{label}: {', '.join(shown)}".rstrip(": ")
+
+
+class Pass(Event, frozen=True, kw_only=True, tag="pass"):
+    """The learner begins a pass over its data, of the kind that a log counts as `passes`."""
+
+    def columns(self) -> tuple[str, str]:
+        return "model", "begins a pass over its data"
+
+
 class Dumped(Event, frozen=True, kw_only=True, tag="dumped"):
     """The framework told the recorder of the evaluation env to write its output."""
 
@@ -221,6 +244,8 @@ LoopNotice = (
     | EnvClosed
     | ModeChanged
     | Reported
+    | Logged
+    | Pass
     | Dumped
     | Saved
 )

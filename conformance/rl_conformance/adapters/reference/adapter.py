@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 import rl_reference
 from rl_conformance.adapters.constructors import refused_argument
+from rl_conformance.adapters.reference import logs
 from rl_conformance.adapters.reference.benchmark import ReferenceBenchmark
 from rl_conformance.adapters.reference.callback_kit import ReferenceKit
 from rl_conformance.adapters.reference.streams import ReferenceEvents, ReferenceLearner
@@ -59,6 +60,7 @@ PROFILE = Profile(
     dialect=Dialect(checkpoints=Cadence(checked="iteration")),
     limits=Limits(max_groups=2),
     own_terms=("policy_loss", "value_loss", "entropy_loss"),
+    logs=logs.LOGS,
 )
 
 
@@ -93,7 +95,9 @@ class ProbeCallback(rl_reference.Callback):
 
     def hear(self, hook: Hook, **arguments: Any) -> Any:
         """Report a hook with its arguments."""
-        return self.probe.hear(hook, **{**self.values(hook), **arguments})
+        answer = self.probe.hear(hook, **{**self.values(hook), **arguments})
+        self.running.training_log.record(*self.probe.record(hook))
+        return answer
 
     def on_setup(self) -> None:
         self.hear(Hook.SETUP)
@@ -242,6 +246,8 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
         self._logbooks = []
         env = SyncVectorEnv(rig.env_makers(continuous=not self._is_dqn), autoreset_mode=self.autoreset_mode)
         trainer = self._constructed(env, self.settings(rig))
+        if self.profile.logs:
+            callbacks += logs.listen(rig, trainer)
         for callback in made:
             callback.running = trainer
         policies = list(trainer.policies.values())

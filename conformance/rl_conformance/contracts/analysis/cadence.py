@@ -16,14 +16,15 @@ from rl_conformance.trace.runs import RunRecord
 Periodic = EveryNNode | EvaluationNode | CheckpointNode
 
 
-class _Clock(NamedTuple):
+class Clock(NamedTuple):
     """The count in the cadence's unit, and what it was at the last firing."""
 
     now: int = 0
     fired: int = 0
 
 
-def _advance(clock: _Clock, by: int, period: int, cadence: Cadence) -> tuple[_Clock, bool]:
+def advance(clock: Clock, by: int, period: int, cadence: Cadence) -> tuple[Clock, bool]:
+    """The clock after a rise of the count, and whether that makes it fire."""
     before, now = clock.now, clock.now + by
     shift = by if cadence.first == "from_zero" else 0
     due = {
@@ -32,10 +33,10 @@ def _advance(clock: _Clock, by: int, period: int, cadence: Cadence) -> tuple[_Cl
         "since_last": now - clock.fired >= period,
         "beyond_last": now - clock.fired > period,
     }[cadence.rule] or (before == 0 and cadence.first != "after_period")
-    return _Clock(now, now if due else clock.fired), due
+    return Clock(now, now if due else clock.fired), due
 
 
-def _gains(case: LoopCase, run: RunRecord, cadence: Cadence) -> Iterator[tuple[int, int, bool]]:
+def gains(case: LoopCase, run: RunRecord, cadence: Cadence) -> Iterator[tuple[int, int, bool]]:
     """Each rise of the count: after how many moves, by how much, and whether a rollout ends there."""
     ends, unit = set(rollout_ends(case, run) or ()), cadence.counted
     if run.clean:
@@ -51,20 +52,20 @@ def _gains(case: LoopCase, run: RunRecord, cadence: Cadence) -> Iterator[tuple[i
             yield position, size, position in ends and number == len(sizes)
 
 
-def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[_Clock, Counter[int]]:
+def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[Clock, Counter[int]]:
     """The clock at a moment of the run, and the firings due so far, by the moves before them."""
-    cadence, clock = cadence_of(node, case.dialect), _Clock()
+    cadence, clock = cadence_of(node, case.dialect), Clock()
     due = Counter({0: int(cadence.at_start and run.ready is not None)})
     keeps_counting = (run.plan.mode, cadence.unit, case.dialect.restart_calls) == ("restart", "calls", "kept")
     if run.origin and (keeps_counting or not run.counts_from_zero):
         clock = _simulate(case, run.origin[0], node, run.origin[1])[0]
     pending, reached = 0, run.position(until)
-    for position, size, ends_rollout in _gains(case, run, cadence):
+    for position, size, ends_rollout in gains(case, run, cadence):
         if position > reached:
             break
         pending += size
         if pending and (cadence.checked == "step" or ends_rollout):
-            clock, fires = _advance(clock, pending, node.period, cadence)
+            clock, fires = advance(clock, pending, node.period, cadence)
             due[position] += fires
             pending = 0
     if cadence.at_end and run.clean and run.moves:

@@ -73,6 +73,7 @@ class LoopPlayer:
     def _play_run(self, run: Run) -> str:
         session = self._session
         self._rig.run, session.raised = run, None
+        session.clock.pause()
         self._send(RunStart())
         try:
             end = self._train(run)

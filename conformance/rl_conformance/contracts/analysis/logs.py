@@ -1,0 +1,166 @@
+"""The rows of a run's logs, what the witness had counted at each, and when each was due."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rl_conformance.contracts.analysis.cadence import Clock, advance, gains
+from rl_conformance.contracts.analysis.counters import labels
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.analysis.units import begins_a_span, counted, marks, rollout_ends, worth
+from rl_conformance.contracts.base import Check, require
+from rl_conformance.profile import Cadence, Hook
+from rl_conformance.profile.dialect import Unit
+from rl_conformance.profile.logs import Column, Count, Log
+from rl_conformance.trace.base import Event
+from rl_conformance.trace.loop import EnvStep, Logged, Pass
+from rl_conformance.trace.runs import RunRecord, only
+
+_SPANS = ("rollouts", "epochs")
+_COUNTS: dict[str, Count] = {
+    **dict.fromkeys(("timesteps", "vector_steps"), "timesteps"),
+    **dict.fromkeys(("updates", "rounds"), "updates"),
+    **{"episodes": "episodes", "rollouts": "iterations", "epochs": "epochs"},
+}
+
+
+class Row(NamedTuple):
+    """A row, with its run and what the profile says of its log."""
+
+    run: RunRecord
+    log: Log
+    event: Logged
+
+
+def rows(case: LoopCase) -> Iterator[Row]:
+    """Each row of each run, up to its first stop or exception."""
+    for run in case.runs:
+        yield from (Row(run, case.profile.logs[row.log], row) for row in only(Logged, run.judged))
+
+
+def _unit(case: LoopCase, count: Count) -> Unit | None:
+    units: dict[Count, Unit] = {"episodes": "episodes", "iterations": "rollouts", "epochs": "epochs"}
+    return (units | {"timesteps": case.dialect.timestep_unit, "updates": case.dialect.update_unit}).get(count)
+
+
+def made(case: LoopCase, run: RunRecord, unit: Unit | None) -> Sequence[Event] | None:
+    """An event for each unit, or with None each pass, of the run. None if the witness cannot tell."""
+    if unit is None:
+        return only(Pass, run.events)
+    if unit == "epochs" and not begins_a_span(case, run, unit):
+        return None
+    if unit == "rollouts" and run.resumed:  # it may finish the half rollout, or begin anew
+        heard = {run.position(e) for probe in case.listeners for e in run.heard(probe, Hook.ROLLOUT_END)}
+        if not heard or not heard <= set(rollout_ends(case, run) or ()):
+            return None
+    return marks(case, run, unit)
+
+
+def pasts(case: LoopCase, run: RunRecord, log: Log, column: Column, unit: Unit | None) -> list[list[Event]]:
+    """What a column may carry over from earlier runs, the usual first. Nothing if the witness cannot tell.
+
+    A stop or a checkpoint can come in the middle of a step's bookkeeping. So the episodes and the rollout
+    that ended in that very step may count or not.
+    """
+    goes_on = run.plan.mode == "restart" and column in log.lifelong
+    if run.origin is None or column in log.per_run or (run.counts_from_zero and not goes_on):
+        return [[]]
+    earlier, moment = run.origin
+    if (events := made(case, earlier, unit)) is None:
+        return []
+    options = [[event for event in events if event.index < moment.index]]
+    if unit in ("episodes", *_SPANS) and not (moment is earlier.end and earlier.clean):
+        settled = [event for event in options[0] if earlier.position(event) < earlier.position(moment)]
+        if settled != options[0]:
+            options.append(settled)
+    return [[*past, *own] for past in pasts(case, earlier, log, column, unit) for own in options]
+
+
+def _so_far(case: LoopCase, row: Row, column: Column, unit: Unit | None) -> Iterator[list[Event]]:
+    """Each list of events that a row may rightly take for all so far, the usual first."""
+    run, log, event = row
+    if (events := made(case, run, unit)) is None:
+        return
+    own = [each for each in events if each.index < event.index]
+    fewest, cadence = len(own), log.cadence
+    settled = sum(run.position(each) < run.position(event) for each in own)
+    after_rollouts = cadence and (cadence.checked == "iteration" or cadence.counted in _SPANS)
+    if (unit == "episodes" and cadence is None) or (unit in _SPANS and not after_rollouts):
+        fewest = settled  # the row may be written before the step's bookkeeping is done
+    elif unit == "episodes" and cadence and cadence.unit == "episodes":
+        fewest = min(fewest, settled + 1)  # the envs of one step may be gone through one by one
+    for past in pasts(case, run, log, column, unit):
+        yield from ([*past, *own[:size]] for size in range(len(own), fewest - 1, -1))
+
+
+def allowed_counts(case: LoopCase, row: Row, count: Count) -> list[int]:
+    """What a count may read in a row, the usual value first. Nothing if the witness cannot tell."""
+    unit, behind = _unit(case, count), [int(count in row.log.from_zero)]
+    if count == "timesteps":
+        usual = counted(case, row.run, case.dialect.timestep_unit, row.event) or 0
+        behind = [usual - label for label in labels(case, row.run, row.event)]
+    each = worth(case, unit) if unit else 1
+    return [each * len(events) - less for events in _so_far(case, row, count, unit) for less in behind]
+
+
+def has_risen(case: LoopCase, row: Row, count: Count) -> bool:
+    """Whether a count has risen in this run since the row before, of any log but a bar."""
+    earlier = (e.index for e in only(Logged, row.run.events) if "position" not in e.values)
+    since = max((index for index in earlier if index < row.event.index), default=-1)
+    return any(since < e.index < row.event.index for e in made(case, row.run, _unit(case, count)) or ())
+
+
+def windows(case: LoopCase, row: Row, column: Column) -> list[list[EnvStep]]:
+    """The last steps of the episodes that a mean may cover, the usual choice first."""
+    options = [only(EnvStep, events) for events in _so_far(case, row, column, "episodes")]
+    if row.log.window != "since_last":
+        return [episodes[-row.log.window :] for episodes in options]
+    earlier = only(Logged, case.events[: row.event.index])
+    since = max((each.index for each in earlier if each.log == row.event.log), default=-1)
+    # Episodes that an earlier run never got to log may be carried over, or dropped.
+    starts = (since, max(since, row.run.events[0].index))
+    return [[step for step in episodes if step.index > start] for episodes in options for start in starts]
+
+
+def _due(case: LoopCase, run: RunRecord, cadence: Cadence, period: int, start: int) -> Counter[int]:
+    """How many rows are due after each number of moves, where the cadence's count begins at `start`."""
+    clock, due, pending = Clock(start, start), Counter({0: int(cadence.at_start)}), 0
+    one_by_one = (cadence.unit, cadence.checked) == ("episodes", "step")
+    for position, size, ends_rollout in gains(case, run, cadence):
+        pending += size
+        if pending and (cadence.checked == "step" or ends_rollout):
+            for gain in [1] * pending if one_by_one else [pending]:
+                clock, fires = advance(clock, gain, period, cadence)
+                due[position] += fires
+            pending = 0
+    if cadence.at_end and run.clean and run.moves:
+        due[len(run.moves)] = max(1, due[len(run.moves)])
+    return due
+
+
+def written_when_due(case: LoopCase, run: RunRecord, name: str, cadence: Cadence) -> list[Check]:
+    """The checks of one log's cadence in one run, under the first past that explains its rows, if any."""
+    log = case.profile.logs[name]
+    unit: Unit = "vector_steps" if cadence.counted == "calls" else cadence.counted
+    if run.ready is None or made(case, run, "rollouts" if cadence.checked == "iteration" else unit) is None:
+        return []
+    period = case.scenario.log_period if log.period == "scenario" else log.period
+    starts = [worth(case, unit) * len(past) for past in pasts(case, run, log, _COUNTS[unit], unit)]
+    if cadence.rule in ("since_last", "beyond_last") and period > 1 and any(starts):
+        return []  # whether the time of the last row outlives a run is anyone's choice
+    rule = f"every {period} {unit}, {cadence.rule.replace('_', ' ')}"
+    tries = [list(_compared(run, name, _due(case, run, cadence, period, start), rule)) for start in starts]
+    return next((checks for checks in tries if not any(c.problem for c in checks)), tries[0] if tries else [])
+
+
+def _compared(run: RunRecord, name: str, due: Counter[int], rule: str) -> Iterator[Check]:
+    written = [row for row in only(Logged, run.judged) if row.log == name]
+    for position in range(len(run.settled_moves) + bool(run.clean or run.settled_moves)):
+        here, wanted = [row for row in written if run.position(row) == position], due[position]
+        if len(here) > wanted:
+            wish = f"no {name} row here ({rule})"
+            yield require(here[wanted], False, wish, code="extra-row", log=name, mode=run.plan.mode)
+        elif wanted:
+            after = run.moves[position - 1][-1] if position else run.events[0]
+            wish = f"a {name} row after this ({rule})"
+            yield require(after, len(here) == wanted, wish, code="missed-row", log=name, mode=run.plan.mode)
