@@ -16,6 +16,8 @@ UNMEASURED = (
     "tests/frameworks/test_stable_baselines3.py::test_the_framework_passes",
     "tests/frameworks/test_stable_baselines3.py::test_known_failures",
     "tests/frameworks/test_stable_baselines3.py::test_discovery",
+    "tests/frameworks/test_sb3_subclasses.py::test_harmless",
+    "tests/frameworks/test_sbx.py",
     "tests/frameworks/test_torchrl.py::test_the_run_passes",
     "tests/frameworks/test_torchrl.py::test_discovery",
     "tests/frameworks/benchmarl/test_benchmarl.py::test_discovery",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,8 +42,7 @@ versions = ">=3"
 reason = "Toy.learn has no finally."
 """,
     "toyrl/conformance/__init__.py": """
-from rl_conformance import Benchmark
-from rl_conformance.profile import Origin
+from rl_conformance import Benchmark, Origin
 from tests.tiny.framework import TinyAdapter
 from toyrl import Toy
 
@@ -136,3 +136,13 @@ def test_a_broken_framework_gets_an_error_and_spoils_no_other(change, words, tmp
     finally:
         for name in [name for name in sys.modules if name.startswith("toyrl")]:
             del sys.modules[name]
+
+
+def test_the_core_names_no_framework():
+    """The reference trainer is our own, and the default of `check_callback`."""
+    package = Path(frameworks.__file__).parents[1]
+    bundled = [each for each in frameworks.frameworks() if each.distribution != "pytest-rl-conformance"]
+    names = {name for each in bundled for name in (each.name, each.title, each.folder.name, *each.packages)}
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, names))})\b", re.IGNORECASE)
+    core = [file for file in package.rglob("*.py") if "adapters" not in file.relative_to(package).parts]
+    assert [file.name for file in core if pattern.search(file.read_text("utf-8"))] == []

@@ -32,7 +32,10 @@ _HOW_TO_DESCRIBE = "describe the framework as docs/extending.md shows."
 
 
 class Description(Record, frozen=True, kw_only=True):
-    """The contents of a `framework.toml`. docs/extending.md explains each key."""
+    """The contents of a `framework.toml`. docs/extending.md explains the keys.
+
+    `scripts` is for bundled frameworks alone: it says that their adapters can write a bug report's script.
+    """
 
     name: str
     title: str = ""

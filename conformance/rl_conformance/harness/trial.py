@@ -1,6 +1,7 @@
 """Trying a user's subclass out before it is judged, to learn what it needs and what can be seen of it."""
 
 import contextlib
+import logging
 import os
 import traceback
 import warnings
@@ -20,6 +21,9 @@ from rl_conformance.trace.calls import AnyAnswer, AnyCall, HookCall
 from rl_conformance.trace.loop import EnvReset, EnvStep, Heard, RunEnd
 from rl_conformance.trace.runs import only
 from rl_conformance.witness import Witness
+
+LOG = logging.getLogger(__name__)
+"""It hears the variant's name as each attempt begins."""
 
 
 @dataclass
@@ -80,6 +84,7 @@ def attempt(
     adapter: Adapter, scenario: LoopScenario, on_build: Callable[[Any], object] = lambda trainer: None
 ) -> Attempt:
     """Play a scenario in this process. Nothing that the class raises or writes gets out."""
+    LOG.info(adapter.profile.name)
     result = Attempt(scenario)
     witness = _Onlooker(scenario, adapter, result)
     with _aside() as folder:

@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import gc
 import itertools
+import logging
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from rl_conformance.contracts import registry
 from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import json_decoder, to_json
+from rl_conformance.harness import trial
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
 from rl_conformance.harness.timing import Timer
@@ -28,6 +30,7 @@ from rl_conformance.protocol.messages import (
     Measured,
     Play,
 )
+from rl_conformance.protocol.process import TRIAL_MARK
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 
@@ -108,6 +111,15 @@ def _exit() -> None:
     os._exit(0)
 
 
+def _announce_trials() -> None:
+    """A package of many subclasses would otherwise time out while it is tried."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{TRIAL_MARK}%(message)s"))
+    trial.LOG.addHandler(handler)
+    trial.LOG.setLevel(logging.INFO)
+    trial.LOG.propagate = False
+
+
 def main() -> None:
     """Run the worker."""
     gc.disable()
@@ -116,6 +128,7 @@ def main() -> None:
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, chain=True)  # shows where a hung target is stuck
         faulthandler.register(signal.SIGURG)  # also if the target has taken SIGTERM over
+    _announce_trials()
     mode, contracts, target, *folders = sys.argv[1:]
     if contracts != "any":  # One that only the target registers would never reach pytest's process.
         registry.close(contracts.split(","))

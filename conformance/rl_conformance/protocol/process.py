@@ -12,6 +12,8 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+TRIAL_MARK = "rl-conformance: a trial run of "
+"""Printed for each scenario that a Python target plays before its hello. It renews the deadline."""
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.3
 _CHUNK_BYTES = 65_536
@@ -68,7 +70,8 @@ class Child:
         self._unread = bytearray()
         self._output = bytearray()
         self._output_lock = threading.Lock()
-        self._last_heard = time.monotonic()
+        self._last_heard = self._began = time.monotonic()
+        self._is_greeting = True
         self._writing = False
         self._given_up = False
         self._talker: threading.Thread | None = None
@@ -123,8 +126,7 @@ class Child:
             except Exception as error:
                 outcome.set_exception(error)
 
-        self._last_heard = time.monotonic()
-        deadline = self._last_heard + seconds
+        self._last_heard = self._began = time.monotonic()
         self._talker = threading.Thread(target=run, daemon=True)
         self._talker.start()
         try:
@@ -132,15 +134,18 @@ class Child:
                 # A grandchild may hold the pipes open, so the end of file does not always come.
                 if self._process.poll() is not None and not wait([outcome], 2 * _GRACE_SECONDS).done:
                     raise Gone
-                if time.monotonic() > deadline and not outcome.done():
+                if time.monotonic() > self._began + seconds and not outcome.done():
                     raise Overdue
         except BaseException:
             self._given_up = True
             raise
+        self._is_greeting = False
         return outcome.result()
 
     def keep_output(self, data: bytes) -> None:
         """Add to the tail of what the child has printed."""
+        if self._is_greeting and TRIAL_MARK.encode() in data:
+            self._began = time.monotonic()
         with self._output_lock:
             self._output += data
             del self._output[:-_KEPT_BYTES]
