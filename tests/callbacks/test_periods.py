@@ -150,6 +150,16 @@ def test_the_reference_replays_its_episode_hooks():
     assert_verdict(verdict(EveryHundredEpisodes, "periods", target="reference"), "fails", "no_such_method")
 
 
+def test_the_reference_does_what_is_deferred_in_a_replay_at_once(capsys):
+    class Defers(rl_reference.Callback):
+        def on_step(self):
+            assert not self.trainer.deferred
+            self.trainer.defer(list)
+
+    assert_verdict(verdict(Defers, "periods", target="reference"), "passes")
+    assert "most of them replays" in capsys.readouterr().out
+
+
 def test_a_forgotten_return_in_rare_code_is_found():
     assert_verdict(verdict(ForgetsToReturnAfterSaving, "periods", "returns"), "fails", "None in call 5000")
 

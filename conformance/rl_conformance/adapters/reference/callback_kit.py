@@ -51,6 +51,7 @@ class ReferenceKit(CallbackKit):
 
     def restore(self, callback: Any, snapshot: Any) -> None:
         trainer = callback.trainer
+        trainer.run_deferred()  # what the last hook asked for, which would else pile up
         trainer.last_step, trainer.batch, trainer.rollout_steps = snapshot
 
     def advance(self, callback: Any, steps: int) -> None:
