@@ -42,7 +42,8 @@ def test_a_report_of_format_1_opens_whole_in_each_format(command, tmp_path):
         return now == then
 
     assert kept(json.loads(json.dumps(to_plain(read(SAMPLE)))), json.loads(SAMPLE.read_text("utf-8")))
-    assert command("report", SAMPLE, "-o", tmp_path / "a.html", "-o", tmp_path / "a.MD") == (0, "1 failing\n")
+    outcome = command("report", SAMPLE, "-o", tmp_path / "a.html", "-o", tmp_path / "a.MD")
+    assert outcome == (0, "1 failing, 3 judged, not all\n")
     for page in ("a.html", "a.MD"):
         assert "Hook overhead" in (tmp_path / page).read_text("utf-8")
 
