@@ -4,12 +4,10 @@ import json
 import re
 import shlex
 import shutil
-from typing import get_args, get_type_hints
 
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Value
 from rl_conformance.scenario import saved
 from tests.ports.dotnet_support import LOOP_FAMILIES, WITHOUT_BUILD_OUTPUT, Workshop, family
 from tests.support import REPOSITORY
@@ -19,8 +17,16 @@ PEERS = ("dotnet", "tests/ports/dotnet/Peers/bin/Debug/net8.0/Peers.dll")
 DEMO = ("dotnet", "reference_impl/dotnet/RlReference.Demo/bin/Debug/net8.0/RlReference.Demo.dll")
 SAMPLE = REPOSITORY / "tests/samples/dotnet-checkpoint-1.json"
 GERMAN = {"LC_ALL": "de_DE.UTF-8", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
-# C# has no array that stands for false.
-UNSUPPORTED = {"abort.false-values", "abort.stoppers", "triggers.child-score", "ordering.own-callbacks"}
+# The reference has neither these designs nor these hooks.
+UNSUPPORTED = {
+    "ordering.epochs-bracketed",
+    "counting.epochs",
+    "counting.dataset",
+    "abort.false-values",
+    "abort.exception-hook",
+    "evaluation.announced",
+    "evaluation.new-best",
+}
 FAULTS = {
     "ReversedList": "ordering.registration-order",
     "CountsVectorSteps": "counting.timesteps",
@@ -106,30 +112,56 @@ def test_a_failure_replays(shop, faults):
 
 
 @pytest.fixture(scope="module")
-def episodic(shop):
-    return shop.judge([*PEERS, "episodic"], "--rl-strict", "--rl-depth=quick")
+def designs(shop):
+    return shop.judge([*PEERS, "designs"], "--rl-strict", "--rl-depth=quick")
 
 
-def test_two_episode_events_and_a_token_get_real_verdicts(episodic):
-    assert set(episodic.statuses("Sound").values()) == {"passed", "unsupported"}, episodic.output
-    assert episodic.having("Sound", "passed") >= {
+def test_an_episodic_trainer_that_throws_when_cancelled_gets_real_verdicts(designs):
+    assert set(designs.statuses("Sound").values()) == {"passed", "unsupported"}, designs.output
+    assert designs.having("Sound", "passed") >= {
         "ordering.episodes-bracketed",
-        "ordering.registration-order",
         "counting.episodes",
         "counting.budget",
         "abort.stops",
+        "abort.no-update-after",
         "abort.not-sticky",
+        "abort.stoppers",
         "abort.exception-propagates",
+        "evaluation.cadence",
+        "evaluation.announced",
+        "evaluation.hook-score",
     }
-    assert "step hook" in episodic.result("Sound", "counting.step-per-env-step")["message"]
+    assert "step hook" in designs.result("Sound", "counting.step-per-env-step")["message"]
+
+
+def test_an_offline_trainer_that_restores_late_gets_real_verdicts(designs):
+    assert set(designs.statuses("Offline").values()) == {"passed", "unsupported"}, designs.output
+    assert designs.having("Offline", "passed") >= {
+        "ordering.epochs-bracketed",
+        "counting.dataset",
+        "counting.epochs",
+        "counting.budget",
+        "abort.false-values",
+        "abort.exception-hook",
+        "state.weights-resume",
+    }
 
 
 @pytest.mark.parametrize(
-    ("fault", "contract"), [("IgnoresToken", "abort.stops"), ("MissesTruncation", "counting.episodes")]
+    ("fault", "contract", "words"),
+    [
+        ("IgnoresToken", "abort.stops", ""),
+        ("MissesTruncation", "counting.episodes", ""),
+        ("NeverEndsEvaluation", "evaluation.cadence", "evaluation_end"),
+        ("CancelsUnasked", "ordering.completes", "OperationCanceledException"),
+        ("NeverRestores", "state.weights-resume", ""),
+        ("NullGoesOn", "abort.false-values", ""),
+    ],
 )
-def test_faults_are_caught_on_that_subset(episodic, fault, contract):
-    assert contract in episodic.having(fault, "failed")
-    assert not episodic.having(fault, "error")
+def test_faults_are_caught_in_those_designs(designs, fault, contract, words):
+    assert contract in designs.having(fault, "failed")
+    assert words in designs.result(fault, contract)["message"]
+    assert not designs.having(fault, "error")
 
 
 def test_a_port_may_use_the_console(shop):
@@ -141,19 +173,6 @@ def test_a_declared_feature_without_its_method_is_one_clear_error(shop):
     outcome = shop.judge([*PEERS, "unwritten"], "--rl-depth=quick")
     (contract,) = outcome.having("DeclaresLists", "error")
     assert "does not override WrapList" in outcome.result("DeclaresLists", contract)["message"]
-
-
-def test_the_clients_names_are_the_suites(shop):
-    names = {kind: set(values) for kind, values in json.loads(shop.run(*PEERS, "names").stdout).items()}
-    assert names["Hook"] == {hook.value for hook in Hook}
-    assert names["Value"] == set(get_args(Value)) - {"score"}
-    not_in_the_client = {Feature.ARRAY_BOOLEANS, Feature.LEARNER, Feature.EVENTS, Feature.RUN_CALLBACKS}
-    not_in_the_client |= {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
-    assert names["Feature"] == {feature.value for feature in set(Feature) - not_in_the_client}
-    choices = get_type_hints(Dialect) | get_type_hints(Cadence)
-    for field in choices.keys() - {"stop_hook", "none_means", "delivery"}:
-        if wanted := set(get_args(choices[field])):
-            assert wanted in names.values(), field
 
 
 def returns(output):

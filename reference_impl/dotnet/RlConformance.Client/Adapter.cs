@@ -35,6 +35,7 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     public abstract TTrainer Build(Rig rig, IReadOnlyList<TCallback> callbacks);
 
     /// <summary>Calls the framework's entry point once, for the run's budget and in its mode.</summary>
+    /// <remarks>With <see cref="Feature.RunCallbacks"/>, the callbacks differ from run to run.</remarks>
     public abstract void Train(TTrainer trainer, IReadOnlyList<TCallback> callbacks, Run run);
 
     /// <summary>The framework's list of these callbacks. For <see cref="Feature.Lists"/>.</summary>
@@ -44,7 +45,7 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     public virtual TCallback EveryN(Rig rig, EveryNNode node, TCallback child) => throw Unwritten(nameof(EveryN));
 
     /// <summary>The framework's evaluation callback. For <see cref="Feature.Evaluation"/>.</summary>
-    /// <returns>Null where evaluation is a setting of the trainer: keep the node for <see cref="Build"/>.</returns>
+    /// <returns>Null where it is a setting: <see cref="Build"/> then reads <see cref="Scenario.Evaluation"/>.</returns>
     public virtual TCallback? Evaluation(Rig rig, EvaluationNode node, TCallback? onBest, TCallback? after) =>
         throw Unwritten(nameof(Evaluation));
 
@@ -52,8 +53,12 @@ public abstract class Adapter<TTrainer, TCallback> : Adapter
     /// The framework's checkpoint callback, writing in <see cref="Rig.Folder"/>. For
     /// <see cref="Feature.Checkpoints"/>.
     /// </summary>
-    /// <returns>Null where checkpoints are a setting of the trainer: keep the node for <see cref="Build"/>.</returns>
+    /// <returns>Null where it is a setting: <see cref="Build"/> then reads <see cref="Scenario.Checkpoint"/>.</returns>
     public virtual TCallback? Checkpoint(Rig rig, CheckpointNode node) => throw Unwritten(nameof(Checkpoint));
+
+    /// <summary>The framework's own callback that stops by this rule. For each of the stopper features.</summary>
+    /// <returns>Null where it is a setting: <see cref="Build"/> then reads <see cref="Scenario.Stopper"/>.</returns>
+    public virtual TCallback? Stopper(Rig rig, StopperNode node) => throw Unwritten(nameof(Stopper));
 
     /// <summary>A new trainer, on new envs, restored from the checkpoint. For <see cref="Feature.Load"/>.</summary>
     public virtual TTrainer Load(Rig rig, IReadOnlyList<TCallback> callbacks, string path) => throw Unwritten(nameof(Load));

@@ -12,7 +12,7 @@ public sealed record Dialect
     /// <summary>Whether a run ends on the vector step that meets its budget, or on a whole rollout.</summary>
     public BudgetRule Budget { get; init; } = BudgetRule.RoundsUp;
 
-    /// <summary>Whether a rollout is a fixed number of vector steps, or varies, as whole episodes do.</summary>
+    /// <summary>Whether a rollout is a fixed number of vector steps or of episodes, or varies in another way.</summary>
     public RolloutLength Rollouts { get; init; } = RolloutLength.Fixed;
 
     /// <summary>When an env whose episode has ended is reset.</summary>
@@ -28,10 +28,14 @@ public sealed record Dialect
     public RestartCalls RestartCalls { get; init; } = RestartCalls.Kept;
 
     /// <summary>How a callback stops a run. A cancellation token is a <see cref="StopChannel.Flag"/>.</summary>
+    /// <remarks>With a flag or an exception, a stopped run may end in an <see cref="OperationCanceledException"/>.</remarks>
     public StopChannel StopChannel { get; init; } = StopChannel.Return;
 
-    /// <summary>The hook in which it asks: step, episode end, rollout end or train end.</summary>
+    /// <summary>The hook in which it asks: any but setup, training end, exception and the state hooks.</summary>
     public Hook StopHook { get; init; } = Hook.Step;
+
+    /// <summary>What a hook says by returning null. See <see cref="Script.Result"/>.</summary>
+    public NullResult NoneMeans { get; init; } = NullResult.GoOn;
 
     /// <summary>When stepping ends after a stop.</summary>
     public StopLatency StopLatency { get; init; } = StopLatency.AtOnce;
@@ -59,32 +63,49 @@ public sealed record Dialect
     public Cadence Evaluation { get; init; } = new();
 
     public Cadence Checkpoints { get; init; } = new();
-}
 
-/// <summary>When something with a period of N fires.</summary>
-public sealed record Cadence
-{
-    /// <summary>What N counts.</summary>
-    public PeriodUnit Unit { get; init; } = PeriodUnit.Timesteps;
+    /// <summary>What <see cref="Run.Budget"/> counts.</summary>
+    public CountUnit BudgetUnit { get; init; } = CountUnit.Timesteps;
 
-    public PeriodRule Rule { get; init; } = PeriodRule.Crossing;
+    /// <summary>What a budget that is not exact is rounded to.</summary>
+    public RoundingUnit RoundsTo { get; init; } = RoundingUnit.Rollouts;
 
-    /// <summary>After what the rule is tried.</summary>
-    public PeriodCheck Checked { get; init; } = PeriodCheck.Step;
+    /// <summary>What <see cref="View.Timesteps"/> counts.</summary>
+    public CountUnit TimestepUnit { get; init; } = CountUnit.Timesteps;
 
-    public FirstFiring First { get; init; } = FirstFiring.AfterPeriod;
+    /// <summary>What <see cref="View.Updates"/> counts.</summary>
+    public UpdateUnit UpdateUnit { get; init; } = UpdateUnit.Updates;
 
-    /// <summary>Whether it also fires when a run ends, unless it just has.</summary>
-    public bool AtEnd { get; init; }
+    /// <summary>When the updates come.</summary>
+    public LearningTime Learns { get; init; } = LearningTime.AfterRollout;
+
+    /// <summary>How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.</summary>
+    public int Lag { get; init; }
+
+    /// <summary>What <see cref="Lag"/> counts.</summary>
+    public LagUnit LagUnit { get; init; } = LagUnit.VectorSteps;
+
+    /// <summary>Whether counters and cadences go on after a load, or the checkpoint holds only the model.</summary>
+    public LoadedCounters LoadCounters { get; init; } = LoadedCounters.Resumed;
+
+    /// <summary>How hooks show the reward of a truncated step.</summary>
+    public TruncatedReward TruncatedReward { get; init; } = TruncatedReward.AsGiven;
 }
 
 public enum StepUnit { Vector, Transition }
 
-public enum CounterRule { Include, Exclude }
+public enum CounterRule
+{
+    Include,
+    Exclude,
+
+    /// <summary>It excludes the latest vector step in each hook, until the next one begins.</summary>
+    Index,
+}
 
 public enum BudgetRule { Exact, RoundsUp, RoundsDown }
 
-public enum RolloutLength { Fixed, Variable }
+public enum RolloutLength { Fixed, Variable, Episodes }
 
 public enum Autoreset { BeforeHook, AfterHook, NextStep }
 
@@ -95,6 +116,8 @@ public enum SkippedFrames { Counted, Ignored }
 public enum RestartCalls { Kept, Zeroed }
 
 public enum StopChannel { Return, Flag, Exception, None }
+
+public enum NullResult { GoOn, Stop }
 
 public enum StopLatency
 {
@@ -108,6 +131,7 @@ public enum StopLatency
 
     /// <summary>Within <see cref="Dialect.StopSteps"/> more vector steps.</summary>
     Bounded,
+    EndOfEpoch,
 }
 
 public enum LaterSiblings { Hear, Skipped }
@@ -129,32 +153,46 @@ public enum EqualKeys
 
 public enum ScoreKind { EpisodeReturn, MeanStepReward }
 
-public enum PeriodUnit { Calls, Timesteps, Batches }
-
-public enum PeriodRule
+/// <summary>What the suite counts. An epoch is <see cref="Scenario.Epoch"/> rollouts.</summary>
+public enum CountUnit
 {
-    /// <summary>The count is a multiple of N.</summary>
-    Modulo,
+    Timesteps,
+    VectorSteps,
+    Episodes,
+    Rollouts,
+    Epochs,
+    Updates,
 
-    /// <summary>The count has reached or passed a multiple of N.</summary>
-    Crossing,
-
-    /// <summary>The count has grown by at least N since the last firing.</summary>
-    SinceLast,
-
-    /// <summary>The count has grown by more than N since the last firing.</summary>
-    BeyondLast,
+    /// <summary>The updates between two env steps; offline, each <see cref="Scenario.Updates"/> of them.</summary>
+    Rounds,
 }
 
-public enum PeriodCheck { Step, Iteration }
+public enum RoundingUnit { Rollouts, Epochs }
 
-public enum FirstFiring
+public enum UpdateUnit { Updates, Rounds }
+
+public enum LearningTime
 {
-    AfterPeriod,
+    AfterRollout,
 
-    /// <summary>Also at the first chance.</summary>
-    AlsoAtOnce,
+    /// <summary>Also between the steps of a rollout.</summary>
+    WithinRollout,
 
-    /// <summary>At the first chance, and every N from there.</summary>
-    FromZero,
+    /// <summary>On <see cref="Rig.Dataset"/>, with no env steps.</summary>
+    Offline,
+}
+
+public enum LagUnit { VectorSteps, Rollouts }
+
+public enum LoadedCounters { Resumed, Zeroed }
+
+public enum TruncatedReward
+{
+    AsGiven,
+
+    /// <summary>A value estimate is added to it in the hooks that follow the step hook.</summary>
+    BootstrappedAfterStep,
+
+    /// <summary>A value estimate is added to it in each hook.</summary>
+    Bootstrapped,
 }

@@ -47,6 +47,7 @@ internal sealed class NodeConverter : JsonConverter<Node>
             "every_n" => Json.Read<EveryNNode>(node),
             "evaluation" => Json.Read<EvaluationNode>(node),
             "checkpoint" => Json.Read<CheckpointNode>(node),
+            "stopper" => Json.Read<StopperNode>(node),
             var unknown => throw new JsonException($"There is no callback of type {unknown}."),
         };
     }

@@ -38,6 +38,7 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
 
     private Outcome PlayRun(Run run)
     {
+        _rig.Run = run;
         stage.BeginRun();
         try
         {
@@ -51,6 +52,10 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
         {
             return stage.EndRun(Outcome.Propagated);
         }
+        catch (OperationCanceledException) when (MayBeCancelled())
+        {
+            return stage.EndRun(Outcome.Returned);
+        }
         catch (Exception error) when (error is not AdapterException)
         {
             if (stage.Locator is not null)
@@ -62,6 +67,12 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
             return stage.EndRun(Outcome.Raised, text[..Math.Min(text.Length, MaxErrorLength)], stage.Locator?.Origin(error));
         }
     }
+
+    /// <summary>Whether a cancellation is this run's stop. One that nobody asked for, or that hides an error, is not.</summary>
+    private bool MayBeCancelled() =>
+        adapter.Profile.Dialect.StopChannel is StopChannel.Flag or StopChannel.Exception
+        && (stage.AskedToStop || stage.Scenario.Stopper is not null)
+        && stage.Thrown is null;
 
     private Outcome Train(Run run)
     {
@@ -83,8 +94,8 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
             }
         }
 
-        stage.Ready(_trainer);
-        adapter.Train(_trainer, _callbacks, run);
+        stage.Ready(_trainer, loaded: run.Mode == RunMode.Load);
+        adapter.Train(_trainer, [.. _callbacks.Where((_, index) => index != run.Without)], run);
         return Outcome.Returned;
     }
 
@@ -98,6 +109,7 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
         EvaluationNode evaluation => Named(
             evaluation.Name, adapter.Evaluation(_rig, evaluation, Native(evaluation.OnBest), Native(evaluation.After))),
         CheckpointNode checkpoint => adapter.Checkpoint(_rig, checkpoint),
+        StopperNode stopper => adapter.Stopper(_rig, stopper),
         _ => null,
     };
 

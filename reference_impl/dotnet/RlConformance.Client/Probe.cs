@@ -24,7 +24,9 @@ public sealed class Probe
         }
 
         var call = new { type = "hook", probe = Name, hook, view, site = _stage.Locator?.Here() };
-        return _stage.Ask<Script>(call) ?? new Script();
+        var script = _stage.Ask<Script>(call) ?? new Script();
+        var value = script.Stop ? _node.StopValue : _node.GoOnValue;
+        return script with { Result = value == "none" ? null : !script.Stop };
     }
 
     /// <summary>Reports a train step, and makes the loss terms that the callback is to return.</summary>
@@ -43,6 +45,10 @@ public sealed record Script
 {
     /// <summary>Whether to ask the framework to stop, through the dialect's stop channel.</summary>
     public bool Stop { get; init; }
+
+    /// <summary>What a stop hook of type <c>bool?</c> is to return. It is null at times, to try the dialect's claim.</summary>
+    [JsonIgnore]
+    public bool? Result { get; init; }
 
     /// <summary>At state save, the number to save. State load reports it as <see cref="View.State"/>.</summary>
     public long? State { get; init; }

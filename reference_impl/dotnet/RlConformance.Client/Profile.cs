@@ -19,10 +19,15 @@ public sealed record Profile(string Name)
     /// <summary>The names under which the algorithm reports its own loss terms.</summary>
     public IReadOnlyCollection<string> OwnTerms { get; init; } = [];
 
+    /// <summary>What the trainer takes as a setting, so that <see cref="Limits.MaxCallbacks"/> does not count it.</summary>
+    public IReadOnlyCollection<TrainerSetting> Settings { get; init; } = [];
+
     // Runtimes differ in how they spell an enum that is a dictionary's key.
     [JsonInclude, JsonPropertyName("hooks")]
     internal Dictionary<string, Value[]> HooksByName => Hooks.ToDictionary(hook => Json.NameOf(hook.Key), hook => hook.Value);
 }
+
+public enum TrainerSetting { Evaluation, Checkpoints, Stoppers }
 
 /// <summary>A moment at which a framework calls its callbacks. A framework may offer any subset.</summary>
 public enum Hook
@@ -46,6 +51,18 @@ public enum Hook
     StateSave,
     StateLoad,
     TrainingEnd,
+    EpochStart,
+    EpochEnd,
+
+    /// <summary>A rollout and all of its updates are over.</summary>
+    IterationEnd,
+    EvaluationStart,
+
+    /// <summary>An evaluation's score has beaten all earlier ones.</summary>
+    NewBest,
+
+    /// <summary>An exception is ending the run.</summary>
+    Exception,
 }
 
 /// <summary>A value that a hook can offer. The property of <see cref="View"/> with that name says what it means.</summary>
@@ -79,6 +96,9 @@ public enum Value
     HasTrainer,
     HasEnv,
     HasLogger,
+    Score,
+    Envs,
+    Epoch,
 }
 
 /// <summary>Something that a framework can do, or that its adapter lets the suite see.</summary>
@@ -158,6 +178,18 @@ public enum Feature
 
     /// <summary>The adapter calls <see cref="Rig.WatchOptimizer"/>.</summary>
     OptimizerState,
+
+    /// <summary>Each run is given its own callbacks: those that the adapter's Train is passed.</summary>
+    RunCallbacks,
+
+    /// <summary>The framework can stop by <see cref="StopperRule.Episodes"/>.</summary>
+    EpisodeStopper,
+
+    /// <summary>The framework can stop by <see cref="StopperRule.Threshold"/>.</summary>
+    ThresholdStopper,
+
+    /// <summary>The framework can stop by <see cref="StopperRule.Plateau"/>.</summary>
+    PlateauStopper,
 }
 
 /// <summary>Scenarios that the framework cannot take. They are never generated.</summary>
@@ -180,4 +212,10 @@ public sealed record Limits
 
     /// <summary>Whether a period in timesteps must be a multiple of envs x rollout.</summary>
     public bool WholeBatchPeriods { get; init; }
+
+    /// <summary>The most rollouts in an epoch.</summary>
+    public int MaxEpoch { get; init; } = 1;
+
+    /// <summary>The longest period of an evaluation. It is 1 where each epoch ends with one.</summary>
+    public int MaxEvaluationPeriod { get; init; } = 1000;
 }

@@ -3,6 +3,8 @@ namespace RlConformance;
 /// <summary>Hands out one scenario's envs, and lets the suite see what no hook shows.</summary>
 public sealed class Rig
 {
+    private const int LeastRows = 6;
+
     private readonly Stage _stage;
     private string? _folder;
 
@@ -10,6 +12,9 @@ public sealed class Rig
 
     /// <summary>The settings to build the trainer with.</summary>
     public Scenario Scenario => _stage.Scenario;
+
+    /// <summary>The run that is about to begin, or under way. It serves a trainer that is built with its budget.</summary>
+    public Run Run { get; internal set; } = new();
 
     /// <summary>An empty folder of this scenario's own, removed afterwards.</summary>
     public string Folder =>
@@ -23,6 +28,28 @@ public sealed class Rig
 
     /// <summary>A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode.</summary>
     public WitnessEnv EvaluationEnv(int index = 0) => new(_stage, Role.Evaluation, index);
+
+    /// <summary>A few whole episodes of a training env, to learn from offline. Call it in Build or Load.</summary>
+    public IReadOnlyList<DatasetRow> Dataset()
+    {
+        var env = Env();
+        List<DatasetRow> rows = [];
+        while (rows.Count < LeastRows)
+        {
+            var observation = env.Reset();
+            EnvStep step;
+            do
+            {
+                var action = rows.Count % WitnessEnv.ActionCount;
+                step = env.Step(action);
+                rows.Add(new DatasetRow(observation, action, step));
+                observation = step.Observation;
+            }
+            while (!step.Terminated && !step.Truncated);
+        }
+
+        return rows;
+    }
 
     /// <summary>Says how to read the numbers that updates change. For <see cref="Feature.Weights"/>.</summary>
     public void WatchWeights(Func<IEnumerable<double>> weights) => _stage.Watch.Weights = weights;
@@ -42,7 +69,7 @@ public sealed class Rig
     /// The mean, over one parameter, of its unclipped gradient. For <see cref="Feature.Gradients"/>.
     /// </param>
     public void NoteUpdate(string? group = null, double? gradient = null) =>
-        _stage.Note(new { type = "update", group = group ?? Scenario.GroupNames[0], gradient });
+        _stage.Note(new { type = "update", group = group ?? Scenario.GroupNames[0], gradient }, isUse: true);
 
     /// <summary>Passes on what the framework logs of an evaluation. For <see cref="Feature.Score"/>.</summary>
     /// <param name="values">Call the score over all groups "score", and a group's own "score.GROUP".</param>

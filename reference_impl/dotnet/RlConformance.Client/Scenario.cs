@@ -10,8 +10,11 @@ public sealed record Scenario
     /// <summary>The number of training envs.</summary>
     public int Envs { get; init; } = 1;
 
-    /// <summary>Vector steps in one rollout.</summary>
+    /// <summary>Vector steps in one rollout; or episodes, where the dialect says so.</summary>
     public int Rollout { get; init; } = 2;
+
+    /// <summary>Rollouts in one epoch.</summary>
+    public int Epoch { get; init; } = 1;
 
     /// <summary>Updates of each group after each rollout.</summary>
     public int Updates { get; init; } = 1;
@@ -32,17 +35,42 @@ public sealed record Scenario
     /// <summary>What to call the groups.</summary>
     public IReadOnlyList<string> GroupNames => Names[..Groups];
 
+    /// <summary>The evaluation, for a trainer that takes it as a setting.</summary>
+    public EvaluationNode? Evaluation => Find<EvaluationNode>();
+
+    /// <summary>The periodic checkpoint, for a trainer that takes it as a setting.</summary>
+    public CheckpointNode? Checkpoint => Find<CheckpointNode>();
+
+    /// <summary>The rule to stop by, for a trainer that takes it as a setting.</summary>
+    public StopperNode? Stopper => Find<StopperNode>();
+
     [JsonInclude]
     internal IReadOnlyList<Node> Callbacks { get; init; } = [];
 
     [JsonInclude]
     internal IReadOnlyList<Run> Runs { get; init; } = [new()];
+
+    private T? Find<T>()
+        where T : Node => Callbacks.SelectMany(Walk).OfType<T>().FirstOrDefault();
+
+    private static IEnumerable<Node?> Walk(Node? node) => node switch
+    {
+        ListNode list => list.Children.SelectMany(Walk),
+        EveryNNode every => Walk(every.Child),
+        EvaluationNode evaluation => [node, .. Walk(evaluation.OnBest), .. Walk(evaluation.After)],
+        _ => [node],
+    };
 }
 
 /// <summary>One call of the framework's training entry point.</summary>
-/// <param name="Budget">Timesteps to take in this run, on top of any taken before.</param>
+/// <param name="Budget">How much to train on top of all that came before, in the dialect's budget unit.</param>
 /// <param name="Mode">How it follows the run before.</param>
-public sealed record Run(int Budget = 4, RunMode Mode = RunMode.Fresh);
+public sealed record Run(int Budget = 4, RunMode Mode = RunMode.Fresh)
+{
+    /// <summary>The index of a top-level callback that this run is not given.</summary>
+    [JsonInclude]
+    internal int? Without { get; init; }
+}
 
 public enum RunMode
 {
@@ -115,7 +143,23 @@ public sealed record LogKey(string Key, string? OutKey = null);
 /// <param name="Period">In the unit of the dialect's cadence.</param>
 public sealed record CheckpointNode(int Period = 1) : Node;
 
-internal sealed record ProbeNode(string Name, bool ReusesTerms = false) : Node;
+/// <summary>One of the framework's own ways to end a run. <see cref="StopperRule"/> says what the numbers mean.</summary>
+public sealed record StopperNode(StopperRule Rule = StopperRule.Episodes, int Count = 1, double Threshold = 0) : Node;
+
+public enum StopperRule
+{
+    /// <summary>Stop once Count x envs episodes have ended.</summary>
+    Episodes,
+
+    /// <summary>As an evaluation's child for a new best, stop once the mean return reaches Threshold.</summary>
+    Threshold,
+
+    /// <summary>As the child after each evaluation, stop at Count evaluations in a row with no new best.</summary>
+    Plateau,
+}
+
+internal sealed record ProbeNode(
+    string Name, bool ReusesTerms = false, string StopValue = "false", string GoOnValue = "true") : Node;
 
 internal sealed record ListNode : Node
 {

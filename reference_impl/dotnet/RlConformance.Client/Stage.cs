@@ -25,11 +25,16 @@ internal sealed class Stage(Wire wire, Play play)
     /// <summary>The first exception that this run's scripts asked for.</summary>
     public ScriptedException? Thrown { get; private set; }
 
+    /// <summary>Whether one of this run's scripts asked to stop.</summary>
+    public bool AskedToStop { get; private set; }
+
     public int NewInstance() => Interlocked.Increment(ref _instances);
 
     /// <summary>Makes a call, and throws where the answer says so.</summary>
+    /// <param name="call">The message.</param>
+    /// <param name="isUse">Whether it shows the trainer at work, as a step or an update does.</param>
     /// <returns>Null once the scenario is over.</returns>
-    public T? Ask<T>(object call)
+    public T? Ask<T>(object call, bool isUse = false)
         where T : class
     {
         lock (_lock)
@@ -39,21 +44,23 @@ internal sealed class Stage(Wire wire, Play play)
                 return null;
             }
 
-            Watch.Look();
+            Watch.Look(isUse);
             var answer = wire.Ask(call);
             ThrowIfAsked(answer);
-            return Json.Read<T>(answer);
+            var read = Json.Read<T>(answer);
+            AskedToStop |= read is Script { Stop: true };
+            return read;
         }
     }
 
     /// <summary>Sends an event, after any change that came before it.</summary>
-    public void Note(object notice)
+    public void Note(object notice, bool isUse = false)
     {
         lock (_lock)
         {
             if (!_closed)
             {
-                Watch.Look();
+                Watch.Look(isUse);
                 wire.Send(notice);
             }
         }
@@ -61,16 +68,16 @@ internal sealed class Stage(Wire wire, Play play)
 
     public void BeginRun()
     {
-        Thrown = null;
+        (Thrown, AskedToStop) = (null, false);
         Note(new { type = "run_start" });
     }
 
-    public void Ready(object trainer)
+    public void Ready(object trainer, bool loaded)
     {
         lock (_lock)
         {
             Locator?.SetTrainer(trainer);
-            Watch.Begin();
+            Watch.Begin(loaded);
         }
     }
 
@@ -78,7 +85,7 @@ internal sealed class Stage(Wire wire, Play play)
     {
         lock (_lock)
         {
-            var weights = Watch.End();
+            var weights = Watch.End(returned: outcome == Outcome.Returned);
             foreach (var (probe, call, terms) in Terms.Reread())
             {
                 wire.Send(new { type = "terms_reread", probe, call, terms });

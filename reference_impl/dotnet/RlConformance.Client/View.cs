@@ -4,18 +4,18 @@ namespace RlConformance;
 
 /// <summary>What a callback sees in one hook. Leave null what it cannot see, and pass on the rest unchanged.</summary>
 /// <remarks>
-/// A per-env value has one entry for each env, or a single one where the step unit is a transition.
-/// Everything is copied as the hook is reported, so a framework may reuse its buffers.
+/// A per-env value has one entry for each env, or for each of <see cref="Envs"/>, or a single one where the step
+/// unit is a transition. Everything is copied as the hook is reported, so a framework may reuse its buffers.
 /// </remarks>
 public sealed record View
 {
-    /// <summary>The timestep counter.</summary>
+    /// <summary>The timestep counter, in the dialect's timestep unit.</summary>
     public long? Timesteps { get; init; }
 
     /// <summary>The callback's own count of its step hooks.</summary>
     public long? Calls { get; init; }
 
-    /// <summary>The counter of updates, over all groups.</summary>
+    /// <summary>The counter of updates over all groups, in the dialect's update unit.</summary>
     public long? Updates { get; init; }
 
     /// <summary>The rollouts that this run finished before the one under way.</summary>
@@ -93,6 +93,15 @@ public sealed record View
 
     /// <summary>Whether its logger is that trainer's.</summary>
     public bool? HasLogger { get; init; }
+
+    /// <summary>The score of the evaluation that the hook is about, or that is the callback's parent.</summary>
+    public double? Score { get; init; }
+
+    /// <summary>The envs that the per-env values are about, where a step hook reports only some of them.</summary>
+    public IEnumerable<int>? Envs { get; init; }
+
+    /// <summary>The epochs before the one under way, so 0 in the first.</summary>
+    public long? Epoch { get; init; }
 
     [JsonInclude, JsonPropertyName("parent")]
     internal string? ParentName { get; init; }

@@ -6,6 +6,7 @@ namespace RlConformance;
 internal sealed class Watch(Wire wire)
 {
     private bool _active; // Only while a trainer trains: a half-built one cannot be read.
+    private bool _awaitsFirstUse; // Some frameworks restore a checkpoint only once they train.
     private string? _digest;
     private bool? _training;
     private string? _newest;
@@ -22,24 +23,24 @@ internal sealed class Watch(Wire wire)
     /// <summary>The checkpoint that was written last, if it is still there.</summary>
     public string? NewestCheckpoint => Path.Exists(_newest) ? _newest : null;
 
-    public void Begin()
+    public void Begin(bool loaded)
     {
         _digest = Digest(Weights);
-        _active = true;
+        (_active, _awaitsFirstUse) = (true, loaded);
         wire.Send(new { type = "ready", weights = _digest, optimizer = Digest(Optimizer) });
     }
 
     /// <summary>Takes a last look.</summary>
     /// <returns>The digest of the weights, if a trainer was being watched.</returns>
-    public string? End()
+    public string? End(bool returned)
     {
-        Look();
+        Look(isUse: returned);
         var digest = _active ? _digest : null;
         _active = false;
         return digest;
     }
 
-    public void Look()
+    public void Look(bool isUse)
     {
         if (!_active)
         {
@@ -61,6 +62,12 @@ internal sealed class Watch(Wire wire)
         if (Checkpoints is not null)
         {
             LookAtDisk(Checkpoints());
+        }
+
+        if (isUse && _awaitsFirstUse)
+        {
+            _awaitsFirstUse = false;
+            wire.Send(new { type = "first_use", weights = _digest, optimizer = Digest(Optimizer) });
         }
     }
 

@@ -36,7 +36,9 @@ public sealed class WitnessEnv : IDisposable
     public void Dispose() => _stage.Note(new { type = "env_close", role = _role, env = _index, instance = _instance });
 
     private Answer Ask(string type, double? action) =>
-        _stage.Ask<Answer>(new { type, role = _role, env = _index, instance = _instance, action, site = _stage.Locator?.Here() })
+        _stage.Ask<Answer>(
+            new { type, role = _role, env = _index, instance = _instance, action, site = _stage.Locator?.Here() },
+            isUse: action is not null)
         ?? throw new HaltedException();
 
     private sealed record Answer(float[] Observation, double Reward, bool Terminated, bool Truncated, double Height, bool Solved);
@@ -45,5 +47,8 @@ public sealed class WitnessEnv : IDisposable
 /// <summary>What a step gives. An evaluation env's info holds "height", and the flag "solved" as 0 or 1.</summary>
 public sealed record EnvStep(
     float[] Observation, double Reward, bool Terminated, bool Truncated, IReadOnlyDictionary<string, double> Info);
+
+/// <summary>A transition of <see cref="Rig.Dataset"/>: the observation acted on, the action, and what it gave.</summary>
+public sealed record DatasetRow(float[] Observation, int Action, EnvStep Step);
 
 internal enum Role { Training, Evaluation }

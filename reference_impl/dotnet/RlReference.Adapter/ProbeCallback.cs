@@ -33,9 +33,12 @@ internal sealed class ProbeCallback(Probe probe, Func<Trainer?> running, Func<Vo
     public override void OnTrainEnd(TrainRound round) =>
         probe.Hear(Hook.TrainEnd, See() with { Group = round.Group, StepLosses = round.Steps, Summary = round.Summary });
 
+    public override void OnIterationEnd() => probe.Hear(Hook.IterationEnd, See());
+
     public override void OnEvaluationEnd(Evaluation evaluation) => probe.Hear(Hook.EvaluationEnd, See() with
     {
         Rollouts = evaluation.Episodes.Values.SelectMany(episodes => episodes).Select(steps => steps.Select(step => step.Reward)),
+        Score = evaluation.Metrics[Evaluation.MeanRewardKey],
     });
 
     public override JsonNode? OnStateSave() => probe.Hear(Hook.StateSave, See()).State;
@@ -53,6 +56,7 @@ internal sealed class ProbeCallback(Probe probe, Func<Trainer?> running, Func<Vo
             Updates = Trainer.Updates,
             Calls = Calls,
             Parent = Parent,
+            Score = (Parent as Evaluator)?.Last?.Metrics[Evaluation.MeanRewardKey],
             HasTrainer = Trainer == running(),
             HasEnv = Trainer.Envs == running()?.Envs,
             HasLogger = Trainer.Logger == running()?.Logger,

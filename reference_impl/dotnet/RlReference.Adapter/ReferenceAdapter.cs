@@ -32,12 +32,13 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
             [Hook.TrainingStart] = InRun,
             [Hook.RolloutStart] = InIteration,
             [Hook.EpisodeStart] = [.. InIteration, Value.Env],
-            [Hook.Step] = AfterStep,
+            [Hook.Step] = [.. AfterStep, Value.Score],
             [Hook.EpisodeEnd] = [.. InIteration, Value.Env, Value.EpisodeLength, Value.EpisodeReturn],
             [Hook.RolloutEnd] = [.. AfterStep, Value.Batch, Value.Memory],
             [Hook.TrainStep] = [.. InIteration, Value.Group, Value.Batch],
             [Hook.TrainEnd] = [.. InIteration, Value.Group, Value.StepLosses, Value.Summary],
-            [Hook.EvaluationEnd] = [.. InRun, Value.Rollouts],
+            [Hook.IterationEnd] = InRun,
+            [Hook.EvaluationEnd] = [.. InRun, Value.Rollouts, Value.Score],
             [Hook.StateSave] = InRun,
             [Hook.StateLoad] = [.. Everywhere, Value.State],
             [Hook.TrainingEnd] = InRun,
@@ -49,6 +50,7 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
             Feature.Evaluation, Feature.EvaluationFrames, Feature.EvaluationFrameSkip, Feature.AfterEvaluation,
             Feature.OnBest, Feature.Score, Feature.PolicyMode, Feature.LogKeys, Feature.Recording,
             Feature.Checkpoints, Feature.Load, Feature.OptimizerState, Feature.GuardedCleanup,
+            Feature.RunCallbacks, Feature.ThresholdStopper,
         ],
         Dialect = new() { Score = ScoreKind.MeanStepReward, Checkpoints = new() { Checked = PeriodCheck.Iteration } },
         Limits = new() { MaxGroups = 3 },
@@ -80,6 +82,8 @@ public class ReferenceAdapter : Adapter<Trainer, Callback>
         rig.WatchCheckpoints(() => Directory.GetFiles(folder, "checkpoint-*.json"));
         return NewCheckpointer(folder, node.Period);
     }
+
+    public override Callback Stopper(Rig rig, StopperNode node) => new StopOnReturn(node.Threshold);
 
     public override Trainer Build(Rig rig, IReadOnlyList<Callback> callbacks)
     {
