@@ -21,6 +21,11 @@ STAGES = {
 }
 UNSUPPORTED = {
     "ordering.groups-apart",
+    "ordering.epochs-bracketed",
+    "ordering.iteration-end",
+    "counting.epochs",
+    "counting.dataset",
+    "abort.exception-hook",
     "counting.calls",
     "abort.false-values",
     "abort.stoppers",
@@ -152,6 +157,13 @@ def test_an_error_may_reach_the_caller_as_a_source_or_as_a_panic(peers, style):
     assert results["abort.exception-propagates"].status == "passed"
 
 
+def test_a_design_in_epochs_gets_real_verdicts(peers):
+    results = peers("epochs")
+    assert not with_status(results, *RED, "error")
+    judged = ("ordering.epochs-bracketed", "counting.epochs", "counting.budget", "counting.timesteps")
+    assert set(with_status(results, "passed")) >= {*judged, "abort.stops"}
+
+
 @pytest.mark.parametrize(
     ("style", "contract", "status", "words"),
     [
@@ -162,6 +174,7 @@ def test_an_error_may_reach_the_caller_as_a_source_or_as_a_panic(peers, style):
         ("nan", "locals.fresh-at-step", "failed", "nan"),
         ("synchronous", "events.completes", "passed", ""),
         ("synchronous", "events.metric-failure", "failed", "still to get"),
+        ("epochs-from-1", "counting.epochs", "failed", "epoch"),
         ("listless", "ordering.completes", "error", "no wrap_list"),
         ("partial", "events.completes", "error", "with_events"),
     ],

@@ -4,7 +4,9 @@
 use std::process::ExitCode;
 use std::{env, error, fmt};
 
-use rl_conformance_client::profile::{Budget, Dialect, Feature, Hook, Limits, Profile, Value};
+use rl_conformance_client::profile::{
+    Budget, CountUnit, Design, Dialect, Feature, Hook, Limits, Profile, StopLatency, Value,
+};
 use rl_conformance_client::{
     serve, Env, Event, EventsAdapter, EventsRig, LoopAdapter, Probe, Result, Rig, Run, Scripted, Variant,
     View,
@@ -101,8 +103,81 @@ impl EventsAdapter for Style {
     }
 }
 
+/// Counts its budget in epochs, and its timesteps in episodes. With `true`, it counts epochs from 1.
+struct Epochs(bool);
+
+impl LoopAdapter for Epochs {
+    type Trainer = (Env, Vec<Probe>, u64);
+    type Callback = Probe;
+
+    fn wrap(&self, probe: Probe) -> Probe {
+        probe
+    }
+
+    fn build(&self, rig: &Rig, callbacks: Vec<Probe>) -> Result<Self::Trainer> {
+        let mut env = rig.env(0);
+        env.reset()?;
+        Ok((env, callbacks, rig.scenario.epoch * rig.scenario.rollout))
+    }
+
+    fn train(&self, (env, probes, steps): &mut Self::Trainer, run: Run) -> Result<()> {
+        let (mut episodes, mut stop) = (0, false);
+        for epoch in 0..run.budget {
+            let mut tell = |hook, view: View| -> Result<()> {
+                let view = View { epoch: Some(epoch + u64::from(self.0)), ..view };
+                for probe in probes.iter() {
+                    stop |= probe.hear(hook, &view)?.stop;
+                }
+                Ok(())
+            };
+            tell(Hook::EpochStart, View::default())?;
+            for _ in 0..*steps {
+                let step = env.step(0.0)?;
+                if step.terminated || step.truncated {
+                    episodes += 1;
+                    env.reset()?;
+                }
+                tell(Hook::Step, View { timesteps: Some(episodes), envs: Some(vec![0]), ..View::default() })?;
+            }
+            tell(Hook::EpochEnd, View::default())?;
+            if stop {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn in_epochs(adapter: Epochs) -> Variant {
+    let profile = Profile {
+        name: "Epochs".into(),
+        hooks: [
+            (Hook::EpochStart, vec![Value::Epoch]),
+            (Hook::Step, vec![Value::Epoch, Value::Timesteps, Value::Envs]),
+            (Hook::EpochEnd, vec![Value::Epoch]),
+        ]
+        .into(),
+        dialect: Dialect {
+            budget: Budget::Exact,
+            stop_latency: StopLatency::EndOfEpoch,
+            ..Dialect::default()
+        },
+        limits: Limits { max_envs: 1, ..Limits::default() },
+        ..Profile::default()
+    };
+    Variant::new(profile).with_loop(adapter).with_design(Design {
+        budget_unit: CountUnit::Epochs,
+        timestep_unit: CountUnit::Episodes,
+        max_epoch: 3,
+        ..Design::default()
+    })
+}
+
 fn main() -> ExitCode {
     let style = Style(env::args().nth(1).unwrap_or_default());
+    if style.0.starts_with("epochs") {
+        return serve("peers", "", &[in_epochs(Epochs(style.0 == "epochs-from-1"))]);
+    }
     let features = match style.0.as_str() {
         "listless" => vec![Feature::Lists],
         "buggy" | "synchronous" | "partial" => vec![Feature::Events],

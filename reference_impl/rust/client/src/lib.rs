@@ -30,12 +30,14 @@ pub use training::{LoopAdapter, Run, RunMode, Scenario};
 pub use view::{Observation, Transition, View};
 
 use error::Fault;
+use profile::Design;
 
 type Player<S> = Box<dyn Fn(S, bool) -> std::result::Result<(), Fault>>;
 
 /// One variant of a library, such as one algorithm.
 pub struct Variant {
     profile: Profile,
+    design: Design,
     training: Option<Player<Scenario>>,
     events: Option<Player<events::Scenario>>,
 }
@@ -43,7 +45,13 @@ pub struct Variant {
 impl Variant {
     /// Add an adapter for each part that the profile declares.
     pub fn new(profile: Profile) -> Self {
-        Self { profile, training: None, events: None }
+        Self { profile, design: Design::default(), training: None, events: None }
+    }
+
+    /// For a loop with other units, epochs or a lag, or one that does not learn after each rollout.
+    pub fn with_design(mut self, design: Design) -> Self {
+        self.design = design;
+        self
     }
 
     /// For a profile with hooks.
@@ -84,7 +92,8 @@ pub fn serve(name: &str, version: &str, variants: &[Variant]) -> ExitCode {
         eprintln!("This program talks to pytest. Run: pytest --rl-conformance=\"exec:THIS COMMAND\"");
         return ExitCode::from(2);
     }
-    let profiles: Vec<_> = variants.iter().map(|variant| &variant.profile).collect();
+    let profiles: Vec<_> =
+        variants.iter().map(|variant| profile::declared(&variant.profile, &variant.design)).collect();
     wire::send(json!({"type": "hello", "name": name, "version": version, "variants": profiles}));
     loop {
         if let Err(fault) = play(wire::receive(), variants) {

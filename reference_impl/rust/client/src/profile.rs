@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::json;
 
 macro_rules! names {
     ($($(#[$attribute:meta])* $name:ident { $($(#[$mark:meta])* $member:ident),+ })+) => {$(
@@ -26,12 +27,13 @@ names! {
     /// A moment at which a library calls its callbacks. It may offer any subset.
     Hook {
         Setup, TrainingStart, RolloutStart, EpisodeStart, Step, EpisodeEnd, RolloutEnd, TrainStep, TrainEnd,
-        TrainingEnd
+        TrainingEnd, EpochStart, EpochEnd, IterationEnd, Exception
     }
     /// A field of [`View`](crate::View) that a hook offers.
     Value {
         Timesteps, Calls, Updates, Iteration, Progress, RolloutSteps, Observations, Actions, Rewards, Dones,
-        Truncations, FinalObservations, Env, EpisodeLength, EpisodeReturn, Batch, Memory, Group, StartValues
+        Truncations, FinalObservations, Env, EpisodeLength, EpisodeReturn, Batch, Memory, Group, StartValues,
+        Envs, Epoch
     }
     /// Something that the library can do, or that its adapter lets the suite see.
     Feature { Lists, Continue, Restart, Warmup, FrameSkip, Options, Weights, Updates, Seeded, Events }
@@ -40,12 +42,13 @@ names! {
 choices! {
     /// What one step hook stands for.
     StepUnit { Vector, Transition }
-    /// Whether the timestep counter includes the data at hand, in the hook that delivers it.
-    Counters { Include, Exclude }
+    /// Whether the timestep counter includes the data at hand, in the hook that delivers it. An `Index`
+    /// excludes the latest vector step in each hook, until the next one begins.
+    Counters { Include, Exclude, Index }
     /// How the budget is met: in whole rollouts, or exactly to the vector step.
     Budget { RoundsUp, RoundsDown, Exact }
-    /// Whether a rollout has a fixed number of vector steps.
-    Rollouts { Fixed, Variable }
+    /// Whether a rollout has a fixed number of vector steps or of episodes, or varies in another way.
+    Rollouts { Fixed, Variable, Episodes }
     /// When an env whose episode has ended is reset.
     Autoreset { BeforeHook, AfterHook, NextStep }
     /// Whether each env belongs to one group, or has agents of each.
@@ -57,15 +60,31 @@ choices! {
     /// How a callback stops a run.
     StopChannel { Return, Flag, Exception, None }
     /// The hook in which it asks.
-    StopHook { Step, EpisodeEnd, RolloutEnd, TrainEnd }
+    StopHook {
+        Step, EpisodeEnd, RolloutEnd, TrainEnd, TrainingStart, EpochStart, RolloutStart, EpisodeStart, TrainStep,
+        IterationEnd, EpochEnd
+    }
     /// When stepping ends. `Bounded` is within [`Dialect::stop_steps`] more vector steps.
-    StopLatency { AtOnce, EndOfRollout, EndOfIteration, Bounded }
+    StopLatency { AtOnce, EndOfRollout, EndOfIteration, Bounded, EndOfEpoch }
     /// Whether the callbacks after one that stops still hear that hook.
     LaterSiblings { Hear, Skipped }
     /// Whether the rollout that a stop cuts short gets its end hook.
     RolloutEndAfterStop { Skipped, Fires }
     /// Whether metric events reach their sinks at once, or on another thread.
     Delivery { Synchronous, Queued }
+    /// What the suite counts. An epoch is `Scenario::epoch` rollouts. A round is the updates between two env
+    /// steps; offline, each `Scenario::updates` of them.
+    CountUnit { Timesteps, VectorSteps, Episodes, Rollouts, Epochs, Updates, Rounds }
+    /// What a budget that is not exact is rounded to.
+    RoundsTo { Rollouts, Epochs }
+    /// What the counter of updates counts.
+    UpdateUnit { Updates, Rounds }
+    /// When the updates come. An `Offline` trainer learns from env steps that its adapter took in `build`.
+    Learns { AfterRollout, WithinRollout, Offline }
+    /// What [`Design::lag`] counts.
+    LagUnit { VectorSteps, Rollouts }
+    /// Whether a value estimate is added to a truncated step's reward: after the step hook, or in each hook.
+    TruncatedReward { AsGiven, BootstrappedAfterStep, Bootstrapped }
 }
 
 /// Which of the legitimate designs the library chose. The suite verifies each claim.
@@ -86,6 +105,44 @@ pub struct Dialect {
     pub later_siblings: LaterSiblings,
     pub rollout_end_after_stop: RolloutEndAfterStop,
     pub delivery: Delivery,
+}
+
+/// The rest of the dialect and the limits, for [`Variant::with_design`](crate::Variant::with_design).
+///
+/// End it with `..Design::default()`: it gains fields as the protocol grows, so that [`Dialect`], [`Limits`]
+/// and [`Profile`] need not.
+#[derive(Clone, Debug, Serialize)]
+pub struct Design {
+    /// What a run's budget counts.
+    pub budget_unit: CountUnit,
+    pub rounds_to: RoundsTo,
+    /// What the timestep counter counts.
+    pub timestep_unit: CountUnit,
+    pub update_unit: UpdateUnit,
+    pub learns: Learns,
+    /// How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.
+    pub lag: u8,
+    pub lag_unit: LagUnit,
+    pub truncated_reward: TruncatedReward,
+    /// The most rollouts in an epoch.
+    #[serde(skip)] // it is sent among the limits
+    pub max_epoch: u64,
+}
+
+impl Default for Design {
+    fn default() -> Self {
+        Self {
+            budget_unit: CountUnit::Timesteps,
+            rounds_to: RoundsTo::Rollouts,
+            timestep_unit: CountUnit::Timesteps,
+            update_unit: UpdateUnit::Updates,
+            learns: Learns::AfterRollout,
+            lag: 0,
+            lag_unit: LagUnit::VectorSteps,
+            truncated_reward: TruncatedReward::AsGiven,
+            max_epoch: 1,
+        }
+    }
 }
 
 /// Scenarios that the library cannot take. They are never generated.
@@ -118,4 +175,20 @@ pub struct Profile {
     pub features: Vec<Feature>,
     pub dialect: Dialect,
     pub limits: Limits,
+}
+
+/// The profile as the hello has it, with the design in its places.
+pub(crate) fn declared(profile: &Profile, design: &Design) -> serde_json::Value {
+    #[derive(Serialize)]
+    struct Both<'a> {
+        #[serde(flatten)]
+        dialect: &'a Dialect,
+        #[serde(flatten)]
+        design: &'a Design,
+    }
+
+    let mut declared = json!(profile);
+    declared["dialect"] = json!(Both { dialect: &profile.dialect, design });
+    declared["limits"]["max_epoch"] = json!(design.max_epoch);
+    declared
 }

@@ -37,8 +37,11 @@ pub trait LoopAdapter {
 pub struct Scenario {
     /// The number of envs.
     pub envs: usize,
-    /// Vector steps in one rollout.
+    /// Vector steps in one rollout; or episodes, where the dialect says so.
     pub rollout: u64,
+    /// Rollouts in one epoch.
+    #[serde(default = "one")]
+    pub epoch: u64,
     /// Updates of each group after each rollout.
     pub updates: u64,
     /// Timesteps before learning starts.
@@ -54,6 +57,10 @@ pub struct Scenario {
     runs: Vec<Run>,
 }
 
+fn one() -> u64 {
+    1
+}
+
 impl Scenario {
     /// What to call the groups. There is at least one.
     pub fn group_names(&self) -> &'static [&'static str] {
@@ -65,7 +72,7 @@ impl Scenario {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
-    /// Timesteps to take in this run, on top of any taken before.
+    /// How much to train on top of all that came before, in the design's budget unit.
     pub budget: u64,
     pub mode: RunMode,
 }

@@ -20,14 +20,15 @@ pub struct Transition {
 
 /// Fill in what the callback can see, and leave the rest to `..View::default()`.
 ///
-/// A per-env value has one entry for each env, or a single one where the step unit is a transition.
+/// A per-env value has one entry for each env, or for each of `envs`, or a single one where the step unit is
+/// a transition.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct View {
-    /// The timestep counter.
+    /// The timestep counter, in the design's timestep unit.
     pub timesteps: Option<u64>,
     /// The callback's own count of its step hooks.
     pub calls: Option<u64>,
-    /// The counter of updates, over all groups.
+    /// The counter of updates over all groups, in the design's update unit.
     pub updates: Option<u64>,
     /// The rollouts that this run finished before the one under way.
     pub iteration: Option<u64>,
@@ -65,6 +66,10 @@ pub struct View {
     pub group: Option<String>,
     /// Values that the start of training offered, by name, as they read now.
     pub start_values: Option<BTreeMap<String, String>>,
+    /// The envs that the per-env values are about, where a step hook reports only some of them.
+    pub envs: Option<Vec<usize>>,
+    /// The epochs before the one under way, so 0 in the first.
+    pub epoch: Option<u64>,
 }
 
 fn real<S: Serializer>(number: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
