@@ -71,7 +71,7 @@ public sealed record Dialect
     public RoundingUnit RoundsTo { get; init; } = RoundingUnit.Rollouts;
 
     /// <summary>What <see cref="View.Timesteps"/> counts.</summary>
-    public CountUnit TimestepUnit { get; init; } = CountUnit.Timesteps;
+    public TimestepUnit TimestepUnit { get; init; } = TimestepUnit.Timesteps;
 
     /// <summary>What <see cref="View.Updates"/> counts.</summary>
     public UpdateUnit UpdateUnit { get; init; } = UpdateUnit.Updates;
@@ -168,6 +168,8 @@ public enum CountUnit
 }
 
 public enum RoundingUnit { Rollouts, Epochs }
+
+public enum TimestepUnit { Timesteps, VectorSteps, Episodes, Updates, Rounds }
 
 public enum UpdateUnit { Updates, Rounds }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::{env, error, fmt};
 
 use rl_conformance_client::profile::{
-    Budget, CountUnit, Design, Dialect, Feature, Hook, Limits, Profile, StopLatency, Value,
+    Budget, CountUnit, Design, Dialect, Feature, Hook, Limits, Profile, StopLatency, TimestepUnit, Value,
 };
 use rl_conformance_client::{
     serve, Env, Event, EventsAdapter, EventsRig, LoopAdapter, Probe, Result, Rig, Run, Scripted, Variant,
@@ -167,7 +167,7 @@ fn in_epochs(adapter: Epochs) -> Variant {
     };
     Variant::new(profile).with_loop(adapter).with_design(Design {
         budget_unit: CountUnit::Epochs,
-        timestep_unit: CountUnit::Episodes,
+        timestep_unit: TimestepUnit::Episodes,
         max_epoch: 3,
         ..Design::default()
     })

@@ -77,6 +77,8 @@ choices! {
     CountUnit { Timesteps, VectorSteps, Episodes, Rollouts, Epochs, Updates, Rounds }
     /// What a budget that is not exact is rounded to.
     RoundsTo { Rollouts, Epochs }
+    /// What the timestep counter counts.
+    TimestepUnit { Timesteps, VectorSteps, Episodes, Updates, Rounds }
     /// What the counter of updates counts.
     UpdateUnit { Updates, Rounds }
     /// When the updates come. An `Offline` trainer learns from env steps that its adapter took in `build`.
@@ -116,8 +118,7 @@ pub struct Design {
     /// What a run's budget counts.
     pub budget_unit: CountUnit,
     pub rounds_to: RoundsTo,
-    /// What the timestep counter counts.
-    pub timestep_unit: CountUnit,
+    pub timestep_unit: TimestepUnit,
     pub update_unit: UpdateUnit,
     pub learns: Learns,
     /// How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.
@@ -134,7 +135,7 @@ impl Default for Design {
         Self {
             budget_unit: CountUnit::Timesteps,
             rounds_to: RoundsTo::Rollouts,
-            timestep_unit: CountUnit::Timesteps,
+            timestep_unit: TimestepUnit::Timesteps,
             update_unit: UpdateUnit::Updates,
             learns: Learns::AfterRollout,
             lag: 0,
