@@ -1,27 +1,22 @@
-"""`rl-conformance init rust` and the client's names, as far as they need no toolchain."""
+"""`rl-conformance init rust` and the client's defaults, as far as they need no toolchain."""
 
 import re
 import shlex
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import pytest
 
 from rl_conformance.cli import main
-from rl_conformance.profile import Dialect, Feature, Hook, Limits, Value
+from rl_conformance.profile import Dialect, Limits
+from tests.ports.client_names import snake
 from tests.support import REPOSITORY
 
 PROFILE = (REPOSITORY / "reference_impl/rust/client/src/profile.rs").read_text(encoding="utf-8")
-
-
-def snake(name):
-    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
-
-
 ENUMS = {
-    snake(name): [snake(member) for member in re.findall(r"\w+", members)]
+    name: [snake(member) for member in re.findall(r"\w+", members)]
     for name, members in re.findall(r"(?m)^    (\w+) \{([\w\s,]+)\}", PROFILE)
 }
+CHOICES = {field: kind for field, kind in re.findall(r"pub (\w+): (\w+),", PROFILE) if kind in ENUMS}
 
 
 @pytest.mark.parametrize("folder", ["my port", "it's", "./-port", "./~", "."])
@@ -37,16 +32,10 @@ def test_the_printed_commands_name_the_project(folder, tmp_path, monkeypatch, ca
     assert "TODO" in Path(folder, "port/src/ordering.rs").read_text()
 
 
-def test_the_client_spells_names_as_the_suite_does():
-    assert {"step"} < set(ENUMS["hook"]) <= {hook.value for hook in Hook}
-    assert {"events"} < set(ENUMS["feature"]) <= {feature.value for feature in Feature}
-    assert {"batch"} < set(ENUMS["value"]) <= set(get_args(Value))
-
-
-@pytest.mark.parametrize("choice", sorted(ENUMS.keys() - {"hook", "feature", "value"}))
-def test_a_choice_has_the_suites_values_and_default(choice):
-    assert set(ENUMS[choice]) == set(get_args(get_type_hints(Dialect)[choice]))
-    assert ENUMS[choice][0] == getattr(Dialect(), choice)
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_choice_has_the_suites_default(choice):
+    written = re.search(rf"\b{choice}: \w+::(\w+)", PROFILE)
+    assert (snake(written[1]) if written else ENUMS[CHOICES[choice]][0]) == getattr(Dialect(), choice)
 
 
 def test_the_limits_have_the_suites_defaults():
