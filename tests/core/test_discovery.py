@@ -164,3 +164,8 @@ def test_each_exported_algorithm_is_judged_or_listed_with_a_reason_and_a_cure(st
 def test_the_error_for_a_package_with_nothing_to_judge_gives_the_reasons(start):
     with pytest.raises(TargetError, match="Alien: It builds on no framework"):
         start("mypkg", {"mypkg.py": "class Alien:\n    def learn(self): pass"})
+
+
+def test_a_missing_name_is_listed_beside_declared_adapters_too(start):
+    hello = start("mypkg", {"mypkg.py": LISTED + "__all__ = ['adapters', 'Gone']"})
+    assert [each.name for each in hello.left_out] == ["Gone"]

@@ -140,6 +140,7 @@ class _Search:
         return adapters
 
     def _declared(self, module: ModuleType) -> list[Adapter]:
+        self.left_out += subclasses.missing_exports(module)
         if isinstance(listed := vars(module).get("adapters"), list | tuple):
             return self._adapters_in(listed, f"{module.__name__}.adapters")
         if instances := [value for value in vars(module).values() if isinstance(value, Adapter)]:

@@ -34,7 +34,7 @@ def own_classes(module: ModuleType) -> dict[type, str]:
 def discover(module: ModuleType) -> tuple[list[Adapter], list[LeftOut]]:
     """An adapter for each exported algorithm that can have one, and the reason for each other."""
     found: list[tuple[str, Adapter]] = []
-    left_out = _left_out_exports(module)
+    left_out = _foreign_exports(module)
     for cls, name in own_classes(module).items():
         if not inspect.isabstract(cls) and (adapter := adapt(cls)):
             found.append((name, adapter))
@@ -61,21 +61,27 @@ def _trains(cls: type) -> bool:
     return not issubclass(cls, Adapter) and any(callable(getattr(cls, name, None)) for name in names)
 
 
-def _left_out_exports(module: ModuleType) -> list[LeftOut]:
-    """The names in `__all__` that are missing, or that stand for another package's algorithm."""
-    left_out = []
-    for name in getattr(module, "__all__", None) or ():
-        value = getattr(module, name, None)
-        if value is None and not _is_submodule(module, name):
-            reason = "It is in __all__, but is missing or None, as after an optional import that failed."
-            fix = "Install what it needs, or take it out of __all__."
-        elif isinstance(value, type) and _trains(value) and not _defines(module, value):
-            reason = f"It is defined in another package, in {value.__module__}."
-            fix = f"Name it as a target: --rl-conformance={_as_target(module)}:{name}."
-        else:
-            continue
-        left_out.append(LeftOut(name=name, reason=reason, fix=fix))
-    return left_out
+def missing_exports(module: ModuleType) -> list[LeftOut]:
+    """The names in `__all__` that the module lacks."""
+    reason = "It is in __all__, but is missing or None, as after an optional import that failed."
+    return [
+        LeftOut(name=name, reason=reason, fix="Install what it needs, or take it out of __all__.")
+        for name in getattr(module, "__all__", None) or ()
+        if getattr(module, name, None) is None and not _is_submodule(module, name)
+    ]
+
+
+def _foreign_exports(module: ModuleType) -> list[LeftOut]:
+    """The names in `__all__` that stand for another package's algorithm."""
+    return [
+        LeftOut(
+            name=name,
+            reason=f"It is defined in another package, in {cls.__module__}.",
+            fix=f"Name it as a target: --rl-conformance={_as_target(module)}:{name}.",
+        )
+        for name in getattr(module, "__all__", None) or ()
+        if isinstance(cls := getattr(module, name, None), type) and _trains(cls) and not _defines(module, cls)
+    ]
 
 
 def _is_submodule(module: ModuleType, name: str) -> bool:

@@ -53,7 +53,9 @@ class Attempt:
     @property
     def failure(self) -> str:
         """The error in one line."""
-        return traceback.format_exception_only(self.error)[-1].strip()[:300] if self.error else "no end"
+        if self.error:
+            return traceback.format_exception_only(self.error)[-1].strip()[:300]
+        return "it does not end" if only(EnvStep, self.events) else "it steps no env"
 
     def heard(self, hook: Hook) -> list[Heard]:
         """The calls of one hook."""

@@ -88,7 +88,8 @@ def _policies(algorithm: type[BaseAlgorithm]) -> list[str | type]:
     """Its named policies, and then the policy classes of its package, those of the nearest module first."""
     classes: list[type[BasePolicy]] = [BasePolicy]
     for cls in classes:
-        classes += [sub for sub in cls.__subclasses__() if sub not in classes]
+        children: list[type[BasePolicy]] = type.__subclasses__(cls)
+        classes += [child for child in children if child not in classes]
     home = algorithm.__module__.split(".")
     own = [cls for cls in classes if cls.__module__.partition(".")[0] == home[0]]
     own.sort(key=lambda cls: -sum(map(str.__eq__, cls.__module__.split("."), home)))
