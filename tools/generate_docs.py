@@ -50,7 +50,10 @@ def pages() -> dict[Path, str]:
 
 def snapshot(hello: Hello) -> str:
     """A target's profiles, as docs/profiles/ keeps them."""
-    return msgspec.json.format(to_json(msgspec.structs.replace(hello, found="")), indent=0).decode() + "\n"
+    return (
+        msgspec.json.format(to_json(msgspec.structs.replace(hello, found="", paths=())), indent=0).decode()
+        + "\n"
+    )
 
 
 def _about(family: str) -> str:

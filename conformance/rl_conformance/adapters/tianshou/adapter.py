@@ -82,6 +82,7 @@ class TianshouAdapter(Adapter):
         self._continuous = algorithms.is_continuous(algorithm_class, arguments)
         self._loop = loops.loop_of(algorithm_class, collector_class, by_episodes)
         self.profile = loops.profile_of(name or algorithm_class.__name__, self._loop)
+        algorithms.compile_kernels()
 
     def wrap(self, probe: Probe) -> hooks.Listener:
         return hooks.Listener(probe, offline=self._loop == "Offline")

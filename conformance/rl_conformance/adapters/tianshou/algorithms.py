@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import gymnasium
@@ -15,6 +16,7 @@ from tianshou.algorithm.modelfree.qrdqn import QRDQNPolicy
 from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy, ProbabilisticActorPolicy
 from tianshou.algorithm.modelfree.sac import SACPolicy
 from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import VectorReplayBuffer
 from tianshou.utils.net.common import Net
 from tianshou.utils.net.continuous import (
     ContinuousActorDeterministic,
@@ -67,6 +69,13 @@ _POLICIES: dict[type, Callable[[int, int], dict[str, Any]]] = {
         )
     },
 }
+
+
+@cache
+def compile_kernels() -> None:
+    """The first buffer and policy have Numba compile for seconds, which must not count as a scenario's."""
+    VectorReplayBuffer(1, 1)
+    DiscreteQLearningPolicy(model=_net(1), action_space=gymnasium.spaces.Discrete(1))
 
 
 def policy_class(algorithm_class: type[Any]) -> type | None:
