@@ -86,10 +86,9 @@ def _changes(
 
 def _policies(algorithm: type[BaseAlgorithm]) -> list[str | type]:
     """Its named policies, and then the policy classes of its package, those of the nearest module first."""
-    classes: list[type[BasePolicy]] = [BasePolicy]
+    classes: list[Any] = [BasePolicy]
     for cls in classes:
-        children: list[type[BasePolicy]] = type.__subclasses__(cls)
-        classes += [child for child in children if child not in classes]
+        classes += [child for child in cls.__subclasses__() if child not in classes]
     home = algorithm.__module__.split(".")
     own = [cls for cls in classes if cls.__module__.partition(".")[0] == home[0]]
     own.sort(key=lambda cls: -sum(map(str.__eq__, cls.__module__.split("."), home)))
