@@ -18,11 +18,12 @@ class Trainer:
         self.envs, self.settings, self.dialect, self.bugs = envs, settings, dialect, bugs
         self.hook, self.on_update = hook, on_update
         self.dataset = self.evaluation_env = self.folder = self.resume_from = None
-        self.weights, self.best, self.queue = np.zeros(1), -math.inf, deque()
+        self.weights, self.best, self.queue = np.zeros((2, 1)), -math.inf, deque()
         self.count = dict.fromkeys(
             ("timesteps", "vector_steps", "episodes", "rollouts", "epochs", "updates", "rounds"), 0
         )
-        self.observations = [env.reset()[0] for env in envs]
+        self.memory, self.rate = [], 0.5
+        self.observations = [None if "no-reset" in bugs else env.reset()[0] for env in envs]
         self.stopped, self.begins_an_episode = False, True
         self.at_hand = 0
 
@@ -45,7 +46,7 @@ class Trainer:
 
     def fit(self, budget):
         self.stopped = self.stopped and "sticky" in self.bugs
-        self.at_hand = 0
+        self.at_hand, self.later = 0, self.count["rollouts"] or self.resume_from
         if self.resume_from:
             self.restore()
         unit = self.dialect.budget_unit
@@ -102,7 +103,7 @@ class Trainer:
             if self.halts():
                 return False
             if self.dialect.budget == "exact" and self.spent():
-                self.call("rollout_end")
+                self.end_rollout()
                 return False
             if self.begins_an_episode:
                 self.begins_an_episode = False
@@ -122,8 +123,12 @@ class Trainer:
                 active = [env for env in active if env not in ended[:spare]] or active
         if self.halts():
             return False
-        self.call("rollout_end")
+        self.end_rollout()
         return True
+
+    def end_rollout(self):
+        pairs = dict(zip(("observations", "next_observations"), zip(*self.memory, strict=True), strict=False))
+        self.call("rollout_end", memory=pairs or None)
 
     def fetch(self, size, active=None):
         while len(self.queue) < size:
@@ -132,9 +137,11 @@ class Trainer:
                 after, reward, terminated, truncated, _ = self.envs[index].step(0)
                 if truncated and "bootstraps" in self.bugs:
                     reward += 0.5
+                before, self.observations[index] = self.observations[index], after
                 if terminated or truncated:
-                    self.envs[index].reset()
-                rows.append((index, after, reward, terminated or truncated))
+                    self.observations[index] = self.envs[index].reset()[0]
+                stored = self.observations[index] if "stores-the-reset" in self.bugs else after
+                rows.append((index, after, reward, terminated or truncated, (before, stored)))
             self.queue.append(rows)
 
     def step(self, active):
@@ -154,14 +161,20 @@ class Trainer:
         self.at_hand = self.count[self.dialect.timestep_unit] - before
         if self.dialect.learns == "within_rollout":
             self.learn()
-        envs, observations, rewards, _ = zip(*shown, strict=True)
+        envs, observations, rewards, _, _ = zip(*shown, strict=True)
         envs = envs[::-1] if "swaps-envs" in self.bugs else envs
         self.call("step", envs=envs, observations=observations, rewards=rewards)
+        if not (self.stopped and "drops-the-last-step" in self.bugs):
+            self.memory += [row[4] for row in rows if row[4][0] is not None]
         return ended
 
     def learn(self):
         if self.halts("end_of_rollout"):
             return False
+        if ("idle-later" in self.bugs and self.later) or (
+            "skips-a-round" in self.bugs and self.count["rollouts"] == 1
+        ):
+            return True
         self.count["rounds"] += 1 + ("miscounts" in self.bugs)
         for done in range(self.settings.updates):
             if done and (
@@ -174,7 +187,7 @@ class Trainer:
 
     def update(self):
         self.on_update()
-        self.weights += 1
+        self.weights[: 1 if "half-frozen" in self.bugs and self.later else 2] += 1
         self.count["updates"] += 1 + ("miscounts" in self.bugs)
         batch = None
         if self.dataset is not None:
@@ -220,6 +233,9 @@ class Trainer:
     def restore(self):
         weights, count = pickle.loads(self.resume_from.read_bytes())
         self.resume_from = None
+        self.rate /= 1 + ("load-halves-the-rate" in self.bugs)
+        if "keeps-its-envs" in self.bugs:
+            del self.envs[self.settings.envs :]
         if "forgets-weights" not in self.bugs:
             self.weights[:] = weights
         if (self.dialect.load_counters == "resumed") != ("wrong-counters-after-load" in self.bugs):
@@ -259,6 +275,7 @@ class DesignAdapter(Adapter):
             hooks[Hook.TRAIN_STEP].add("batch")
         elif Hook.STEP in hooks:
             hooks[Hook.STEP] |= {"envs", "observations", "rewards"}
+            hooks[Hook.ROLLOUT_END].add("memory")
         if self.dialect.counters == "index":  # it has only the index of a step to pass
             hooks = {
                 hook: values - {"timesteps"} if hook not in (*_COLLECTING, Hook.TRAIN_STEP) else values
@@ -274,6 +291,8 @@ class DesignAdapter(Adapter):
                 Feature.EVALUATION,
                 Feature.CHECKPOINTS,
                 Feature.LOAD,
+                Feature.HYPERPARAMETERS,
+                *([] if offline or single or Hook.STEP in without else [Feature.LOAD_OTHER_ENVS]),
             },
             dialect=Dialect(**usual | dialect | (declared or {})),
             limits=Limits(
@@ -298,7 +317,8 @@ class DesignAdapter(Adapter):
         trainer.dataset = rig.dataset() if offline else None
         trainer.evaluation_env = rig.evaluation_env() if rig.scenario.evaluation else None
         trainer.folder = rig.folder if rig.scenario.checkpoint else None
-        rig.watch_weights(lambda: [trainer.weights])
+        rig.watch_weights(lambda: trainer.weights)
+        rig.watch_hyperparameters(lambda: {"rate": trainer.rate})
         return trainer
 
     def load(self, rig, callbacks, path):

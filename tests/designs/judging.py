@@ -36,4 +36,6 @@ def judged(adapter, depth="quick", only=None):
                 break
     smallest = {counts.contract.id: counts.smallest[None] for counts in found if counts.smallest}
     violated = {name: f"{each.scenario.describe()}: {each.check.problem}" for name, each in smallest.items()}
-    return violated, [counts.contract.id for counts in found if not counts.exercised]
+    return violated, [
+        counts.contract.id for counts in found if not (counts.exercised or counts.contract.shown_by)
+    ]

@@ -211,7 +211,7 @@ class RestoresTheModeWithoutFinally(Recorder):
         policy.train()
 
 
-@fault("evaluation.mode-restored")
+@fault("evaluation.mode-returns", "evaluation.mode-restored")
 class LeavesEvaluationModeOn(Recorder):
     def evaluation_mode(self, policy):
         policy.eval()
@@ -325,3 +325,28 @@ class DeletesBeforeSaving(Checkpointer):
         while self.paths:
             self.paths.pop().unlink()
         super().save()
+
+
+@fault("evaluation.frozen")
+class LeavesTheNormalizerLearning(Recorder):
+    @contextmanager
+    def evaluation_mode(self, policy):
+        with super().evaluation_mode(policy):
+            self.eval_env.update_running_mean = True
+            yield
+
+
+@fault("evaluation.transitions")
+class RecordsTheNextObservationTwice(Recorder):
+    def run_episode(self, *arguments):
+        episode = super().run_episode(*arguments)
+        episode.observations[:] = episode.next_observations.copy()
+        return episode
+
+
+@fault("evaluation.transitions")
+class RecordsOtherActions(Recorder):
+    def run_episode(self, *arguments):
+        episode = super().run_episode(*arguments)
+        episode.actions[:] += 1
+        return episode

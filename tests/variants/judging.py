@@ -59,4 +59,4 @@ def fails(found):
 
 
 def unexercised(found):
-    return [counts.contract.id for counts in found if not counts.exercised]
+    return [counts.contract.id for counts in found if not (counts.exercised or counts.contract.shown_by)]

@@ -316,6 +316,32 @@ def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
                     )
 
 
+@contract(
+    "abort.last-step-kept",
+    needs=[STOP, Feature.CONTINUE, offered(Hook.ROLLOUT_END, "memory")],
+    level="SHOULD",
+    look_at="whether the transition is stored before the loop is left on a stop",
+)
+def the_step_before_a_stop_is_kept(case: LoopCase) -> Iterator[Check]:
+    """The replay memory keeps the transitions that were made just before a stop.
+
+    Training in instalments otherwise loses one for each env and stop, which may be the one with the reward.
+    """
+    for run in case.runs[1:]:
+        assert run.previous is not None
+        if run.plan.mode != "continue" or not run.previous.stop or not run.previous.ticks:
+            continue
+        for event in (e for probe in case.listeners[:1] for e in run.heard(probe, Hook.ROLLOUT_END)[:1]):
+            firsts = {entry.observation.moment for entry in event.view.memory or ()}
+            # If the next step is stored with a stale observation, it only looks like this one.
+            stale = any(step.before.moment not in firsts for step in run.ticks[0]) if run.ticks else False
+            for step in run.previous.ticks[-1]:
+                kept = step.before.moment in firsts and not stale
+                yield require(
+                    step, kept, "this transition in the replay memory", code="kept", resumes_stale=stale
+                )
+
+
 def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
     return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
 

@@ -85,6 +85,7 @@ class Contract:
         check: Yields a check each time that the rule's premise occurs in a case.
         case: The kind of case that it takes.
         codes: The claims that it makes besides its main one, each with what a profile needs for it.
+        shown_by: What it needs that no profile declares. If no trace has that, the contract does not apply.
     """
 
     id: str
@@ -94,6 +95,7 @@ class Contract:
     check: Callable[[Any], Iterator[Check]]
     case: type[Case]
     codes: Mapping[str, tuple[Need, ...]] = field(default_factory=dict, compare=False)
+    shown_by: str = ""
 
     @property
     def family(self) -> str:

@@ -11,11 +11,12 @@ from rl_conformance.contracts.analysis.counters import (
     timesteps_are_right,
     updates_are_right,
 )
+from rl_conformance.contracts.analysis.learning import due_rollouts, learning_in
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
 from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
 from rl_conformance.contracts.base import Check, expect, require
-from rl_conformance.contracts.needs import LOOP, Need, dialect, each_offered, either, offered
+from rl_conformance.contracts.needs import LOOP, SECOND_RUN, Need, dialect, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.profile.values import Transition
@@ -27,6 +28,13 @@ _OPEN_AN_EPOCH = (Hook.EPOCH_START, Hook.ROLLOUT_START)
 _WITHIN_AN_EPOCH = (
     *(Hook.STEP, Hook.EPISODE_END, Hook.ROLLOUT_END),
     *(Hook.TRAIN_STEP, Hook.TRAIN_END, Hook.ITERATION_END, Hook.EPOCH_END),
+)
+_LEARNS = "the condition under which the loop trains"
+_SEEN_LEARNING = "a first run that the witness sees learn"
+_ONLINE_LEARNING = (
+    LOOP,
+    either(Feature.WEIGHTS, Feature.UPDATES),
+    dialect("learns", "after_rollout", "within_rollout"),
 )
 _DATA_COUNTER = Need(
     "timesteps in the step, rollout_end or episode_end hook", lambda p: data_hook(p) is not None
@@ -153,9 +161,11 @@ def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
     `abort.resume-is-current`.
     """
     for run, event in case.hearings(Hook.ROLLOUT_END):
-        if run.resumed:
+        if run.resumed and run.plan.mode != "load":
             continue
-        if case.offers(event, "batch"):
+        # A checkpoint may hold the beginning of a loaded run's first batch.
+        whole = not run.resumed or event is not run.heard(event.probe, Hook.ROLLOUT_END)[0]
+        if case.offers(event, "batch") and whole:
             steps = [step for tick in run.rollout_of(event) for step in tick]
             yield from _held_once(event, steps, event.view.batch or (), "batch")
             yield expect(
@@ -170,6 +180,35 @@ def batches_hold_each_transition_once(case: LoopCase) -> Iterator[Check]:
         for value, stored in (("batch", event.view.batch), ("memory", event.view.memory)):
             if case.offers(event, value):
                 yield from _no_resets(event, stored or (), value)
+
+
+@contract(
+    "counting.stored",
+    needs=[offered(Hook.ROLLOUT_END, "batch", "memory")],
+    look_at="the code that stores a transition's next observation",
+    shown_by="next observations in the batch or the memory",
+)
+def what_is_stored_has_happened(case: LoopCase) -> Iterator[Check]:
+    """A stored transition leads to where the env went, also at a truncation.
+
+    An auto-reset replaces that observation with the next episode's first, and a learner that bootstraps from
+    it learns a wrong value. After a termination any observation will do, since none is used. A later one of
+    the same episode is allowed too, for returns over several steps.
+    """
+    made = {step.before.moment: step for step in only(EnvStep, case.events)}
+    for run, event in case.hearings(Hook.ROLLOUT_END):
+        if event.probe != case.listeners[0] or any(earlier.stop for earlier in run.history[:-1]):
+            continue  # what follows a stop is left to abort.resume-is-current
+        for entry in (*(event.view.batch or ()), *(event.view.memory or ())):
+            after, step = entry.next_observation, made.get(entry.observation.moment)
+            if after is None or step is None or step.terminated:
+                continue
+            follows = (after.env, after.episode) == (
+                step.after.env,
+                step.after.episode,
+            ) and after.step >= step.after.step
+            wanted = f"the transition from {step.before} stored with {step.after}, not with {after}"
+            yield require(event, follows, wanted, code="next-observation", truncated=step.truncated)
 
 
 def _sums_are_right(case: LoopCase, run: RunRecord, end: Heard, last: EnvStep) -> Iterator[Check]:
@@ -240,8 +279,48 @@ def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
                     wanted=len(updates),
                     code="train-steps",
                 )
-        if run.within("continue"):
+        if run.within("continue", "load"):
             yield from updates_are_right(case, run)
+
+
+@contract(
+    "counting.later-runs-learn",
+    needs=[*_ONLINE_LEARNING, either(SECOND_RUN, Feature.LOAD)],
+    look_at=_LEARNS,
+    shown_by=_SEEN_LEARNING,
+)
+def later_runs_learn(case: LoopCase) -> Iterator[Check]:
+    """A continued, restarted or loaded run learns, as the first one did.
+
+    A run that only collects looks fine in each log, and wastes its whole budget. It is judged where the first
+    run learned, and the later one has two rollouts beyond a warm-up as long as the first run's.
+    """
+    for run in case.runs[1:]:
+        if len(due := due_rollouts(case, run)) >= 2:
+            yield require(
+                due[-1].last, learning_in(run), "an update by now", code="learns", mode=run.plan.mode
+            )
+
+
+@contract(
+    "counting.rollouts-learn",
+    needs=_ONLINE_LEARNING,
+    level="SHOULD",
+    look_at=_LEARNS,
+    shown_by=_SEEN_LEARNING,
+)
+def each_rollout_is_learned_from(case: LoopCase) -> Iterator[Check]:
+    """Once the warm-up is over, each whole rollout gets an update.
+
+    A skipped update changes the ratio of steps to updates that the user asked for. It is only advice, since
+    an algorithm may wait for something, such as the end of an episode.
+    """
+    for run in case.runs:
+        due = due_rollouts(case, run) if learning_in(run) else ()
+        for rollout in due:
+            yield require(
+                rollout.last, rollout.learned, "an update for this rollout", code="learns", mode=run.plan.mode
+            )
 
 
 @contract("counting.epochs", needs=[offered(None, "epoch")], look_at="the code that counts epochs")
@@ -285,9 +364,15 @@ def offline_training_keeps_to_its_dataset(case: LoopCase) -> Iterator[Check]:
             yield require(event, real, f"a transition of the dataset from {entry.observation}", code="batch")
 
 
+def _resumes_well(case: LoopCase, run: RunRecord) -> bool:
+    """Whether the loads before this run kept the counter. If not, state.counters-resume says so."""
+    loaded = (earlier for earlier in run.history if earlier.plan.mode == "load")
+    return not any(check.problem for earlier in loaded for check in all_timesteps_are_right(case, earlier))
+
+
 def _later_runs(case: LoopCase, mode: str) -> Iterator[Check]:
     for run in case.runs:
-        if run.plan.mode == mode and run.within("continue", "restart"):
+        if run.plan.mode == mode and _resumes_well(case, run):
             yield from all_timesteps_are_right(case, run)
             # Offline that is the main counter, unless there is another: then it may well outlast a restart.
             if case.dialect.learns == "offline" and (

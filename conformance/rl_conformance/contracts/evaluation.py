@@ -24,6 +24,7 @@ from rl_conformance.trace.loop import (
     EnvStep,
     Heard,
     ModeChanged,
+    NormalizerChanged,
     Update,
     WeightsChanged,
 )
@@ -140,6 +141,57 @@ def hooks_are_given_the_latest_score(case: LoopCase) -> Iterator[Check]:
 
 
 @contract(
+    "evaluation.transitions",
+    needs=[Feature.EVALUATION, offered(Hook.EVALUATION_END, "batch")],
+    look_at="the code that records an evaluation's episodes",
+    codes={"actions": [offered(Hook.EVALUATION_END, "actions")]},
+)
+def the_hook_gets_what_was_played(case: LoopCase) -> Iterator[Check]:
+    """evaluation_end is given the observations that were acted on, where they led, and the actions taken.
+
+    Videos and analyses are made from those. The episodes may come in any order.
+    """
+    for evaluation in _whole(case):
+        steps = [step for episode in evaluation.counted for step in episode]
+        for end in (
+            e for probe in case.listeners for e in evaluation.heard_after(probe, Hook.EVALUATION_END)
+        ):
+            batch = end.view.batch or ()
+            seen = sorted(
+                (e.observation.moment, e.next_observation and e.next_observation.moment) for e in batch
+            )
+            has_next = any(entry.next_observation for entry in batch)
+            wanted = sorted((step.before.moment, step.after.moment if has_next else None) for step in steps)
+            yield expect(end, "the evaluation's transitions", seen=seen, wanted=wanted, code="batch")
+            if case.offers(end, "actions") and seen == wanted:
+                # A continuous action may have been clipped before it was sent.
+                sent = (a if a.is_integer() else max(-1.0, min(1.0, a)) for a in end.view.actions or ())
+                taken = sorted(zip((entry.observation.moment for entry in batch), sent, strict=False))
+                right = sorted((step.before.moment, step.action) for step in steps)
+                yield expect(end, "the evaluation's actions", seen=taken, wanted=right, code="actions")
+
+
+@contract(
+    "evaluation.frozen",
+    needs=[Feature.NORMALIZER],
+    look_at="the code that puts the evaluation env into its mode",
+)
+def the_normalizer_stays_frozen(case: LoopCase) -> Iterator[Check]:
+    """An evaluation does not update the running statistics of its env.
+
+    The policy would be shown other inputs than it was trained on. Statistics may be copied in before the
+    evaluation's first step.
+    """
+    for evaluation in evaluations(case):
+        first, last = evaluation.steps[0], evaluation.steps[-1]
+        changes = only(NormalizerChanged, case.events[first.index : last.index])
+        if last is not first:
+            yield require(
+                [*changes, last][0], not changes, "frozen statistics during an evaluation", code="frozen"
+            )
+
+
+@contract(
     "evaluation.separate",
     needs=[Feature.EVALUATION],
     look_at=_EVALUATES,
@@ -174,7 +226,11 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
         for event in later:
             stored = (*(event.view.batch or ()), *(event.view.memory or ()))
             offered = case.offers(event, "batch") or case.offers(event, "memory")
-            if offered and any(entry.observation.env < 0 for entry in stored):
+            if (
+                offered
+                and event.hook is not Hook.EVALUATION_END
+                and any(entry.observation.env < 0 for entry in stored)
+            ):
                 yield require(
                     event,
                     False,
@@ -274,6 +330,22 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
     update comes before the mode can next be seen: the trainer may set the mode for that. The evaluation's own
     hooks may come in either mode.
     """
+    yield from _former_modes(case)
+
+
+@contract("evaluation.mode-returns", needs=[Feature.EVALUATION, Feature.POLICY_MODE], look_at=_EVALUATES)
+def the_mode_returns_when_all_goes_well(case: LoopCase) -> Iterator[Check]:
+    """The policy gets its former mode back after an evaluation in which nothing went wrong.
+
+    Otherwise each run that evaluates goes on without dropout, and with frozen batch statistics. It is judged
+    like `evaluation.mode-restored`, whose case of an error is only advice.
+    """
+    if any(run.failure for run in case.runs):
+        return
+    yield from _former_modes(case)
+
+
+def _former_modes(case: LoopCase) -> Iterator[Check]:
     for evaluation in evaluations(case):
         run, first = evaluation.run, evaluation.steps[0]
         earlier = [e for e in only(Heard, run.events) if e.index < first.index]
@@ -327,7 +399,7 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                 wanted=evaluation.score(range(len(names))),
                 code="score",
             )
-            if report.timesteps is not None and run.within("continue", "restart"):
+            if report.timesteps is not None:
                 seen, right = report.timesteps, labels(case, run, report)
                 yield expect(
                     report,

@@ -411,7 +411,8 @@ def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
 def _calls(run: RunRecord, probe: str) -> dict[object, list[Heard]]:
     calls: dict[object, list[Heard]] = defaultdict(list)
     for event in run.heard(probe):
-        calls[event.hook, event.view.env, event.view.group].append(event)
+        if event.hook not in (Hook.STATE_SAVE, Hook.STATE_LOAD):
+            calls[event.hook, event.view.env, event.view.group].append(event)
     return calls
 
 
@@ -419,7 +420,8 @@ def _calls(run: RunRecord, probe: str) -> dict[object, list[Heard]]:
 def registration_order_holds(case: LoopCase) -> Iterator[Check]:
     """Each hook reaches callbacks in registration order, nested lists depth first.
 
-    People put a callback that computes a value before the one that logs it.
+    People put a callback that computes a value before the one that logs it. The state hooks are left out:
+    a checkpoint holds each callback's state under a name, so their order means nothing.
     """
     for run in case.runs:
         for first, second in pairwise(case.listeners):

@@ -28,6 +28,7 @@ def contract(
     look_at: str = "the code that calls this hook",
     level: Level = "MUST",
     codes: Mapping[str, Iterable[Need | Hook | Feature]] = MappingProxyType({}),
+    shown_by: str = "",
 ) -> Callable[[F], F]:
     """Register a function as a contract.
 
@@ -40,6 +41,8 @@ def contract(
         look_at: Where in a framework the cause of a violation usually is.
         level: A violated `MUST` fails the run, and a violated `SHOULD` is advice.
         codes: The codes of further claims that it checks, each with what a profile needs for that claim.
+        shown_by: What it needs that only a trace can show, in a few words. With this, a contract that yields
+            no check does not apply; without it, that is an error.
     """
     __tracebackhide__ = True
     _check_id(contract_id)
@@ -50,7 +53,9 @@ def contract(
 
     def register(check: F) -> F:
         __tracebackhide__ = True
-        new = Contract(contract_id, level, required, look_at, check, _case_of(contract_id, check), claims)
+        new = Contract(
+            contract_id, level, required, look_at, check, _case_of(contract_id, check), claims, shown_by
+        )
         _add(new if check.__module__.startswith(f"{__package__}.") else guarded(new))
         return check
 

@@ -9,14 +9,15 @@ from rl_conformance.contracts.analysis.counters import (
     calls_are_right,
     updates_are_right,
 )
+from rl_conformance.contracts.analysis.learning import learning_in
 from rl_conformance.contracts.analysis.loop import LoopCase, same_course
 from rl_conformance.contracts.base import Check, expect, raised, require
 from rl_conformance.contracts.evaluation import evaluation_times
-from rl_conformance.contracts.needs import at_least_two, each_offered, offered
+from rl_conformance.contracts.needs import at_least_two, dialect, each_offered, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.contracts.triggers import periodic_firings
 from rl_conformance.profile import Feature, Hook
-from rl_conformance.trace.loop import FirstUse, Heard, Ready, Saved, WeightsChanged
+from rl_conformance.trace.loop import EnvReset, FirstUse, Heard, Ready, Saved, WeightsChanged
 from rl_conformance.trace.runs import RunRecord, only
 
 _LOADS = "the code that saves and restores a checkpoint"
@@ -142,22 +143,61 @@ def the_checkpoint_loads(case: LoopCase) -> Iterator[Check]:
 def counters_go_on(case: LoopCase) -> Iterator[Check]:
     """Counters and cadences go on: nothing repeats, nothing is skipped.
 
-    Call counts and cadences are judged where callbacks have state of their own, that is, a state_load hook.
+    Callbacks that have a state_load hook go on counting their calls, and others count them from 0.
     Where a checkpoint holds only the model, the dialect says that counters are `zeroed`, and that is judged.
     """
     for run, _, _ in _loads(case):
         yield from all_timesteps_are_right(case, run)
-        if Feature.UPDATES in case.profile.features and run.within("continue", "load"):
+        if case.dialect.learns == "offline" and run.within("continue", "load"):  # that is its main counter
             yield from updates_are_right(case, run)
         if run.clean:
             yield budget_is_met(case, run)
             yield budget_is_not_passed(case, run)
-        if Hook.STATE_LOAD in case.profile.hooks:
-            for probe in case.places:
-                yield from calls_are_right(case, run, probe)
-            yield from periodic_firings(case, run)
-            yield from evaluation_times(case, run)
-            yield from _checkpoint_times(case, run)
+        for probe in case.places:
+            yield from calls_are_right(case, run, probe)
+        yield from periodic_firings(case, run)
+        yield from evaluation_times(case, run)
+        yield from _checkpoint_times(case, run)
+
+
+@contract(
+    "state.env-is-reset",
+    needs=[Feature.LOAD, dialect("learns", "after_rollout", "within_rollout")],
+    look_at="whether a loaded trainer keeps the old env's observation",
+)
+def a_new_env_is_reset_first(case: LoopCase) -> Iterator[Check]:
+    """A loaded trainer resets its new envs before it steps them.
+
+    The observation in a checkpoint belongs to an env that is gone, and most real envs refuse such a step.
+    """
+    for run, _, _ in _loads(case):
+        for step in (step for tick in run.ticks[:1] for step in tick):
+            started = {reset.instance for reset in only(EnvReset, case.events[: step.index])}
+            yield require(step, step.instance in started, "a reset of this env first", code="reset")
+
+
+@contract(
+    "state.all-trains-on",
+    needs=[Feature.LOAD, Feature.WEIGHTS],
+    look_at=_LOADS,
+    shown_by="weights that change, array by array",
+)
+def all_that_was_trained_trains_on(case: LoopCase) -> Iterator[Check]:
+    """Each weight that was being trained before a save is trained after a load.
+
+    A load that replaces a tensor leaves the optimizer with the old one. It is judged for the arrays that
+    changed in each of the last two updates before the save, where the loaded run has two updates.
+    """
+    for run, writer, saved in _loads(case):
+        before = [set(e.parts) for e in only(WeightsChanged, learning_in(writer)) if e.index < saved.index]
+        after = [set(e.parts) for e in only(WeightsChanged, learning_in(run))]
+        if len(before) < 2 or len(after) < 2 or not before[-1]:
+            continue
+        frozen = sorted((before[-1] & before[-2]).difference(*after))
+        wanted = (
+            f"a change in each watched array; those at {', '.join(map(str, frozen))} have none since the load"
+        )
+        yield require(run.end, not frozen, wanted, code="trained")
 
 
 @contract(
@@ -172,6 +212,47 @@ def the_optimizer_goes_on(case: LoopCase) -> Iterator[Check]:
         if run.ready and writer.ready and writer.ready.optimizer != saved.optimizer:
             wanted = "the optimizer state of the checkpoint"
             yield from _is_restored(case, run, writer, saved, "optimizer", wanted)
+
+
+@contract(
+    "state.settings-stay",
+    needs=[Feature.LOAD, Feature.HYPERPARAMETERS],
+    look_at="code that derives a setting, and runs again on a load",
+)
+def a_load_changes_no_setting(case: LoopCase) -> Iterator[Check]:
+    """A loaded trainer has the settings that were saved.
+
+    A period that is divided by the number of envs at set-up is divided again by each load.
+    """
+    for run, _, saved in _loads(case):
+        for use in only(FirstUse, run.events):
+            for name, wanted in (saved.hyperparameters or {}).items():
+                seen = (use.hyperparameters or {}).get(name)
+                yield expect(use, name, seen=seen, wanted=wanted, code="setting", key=name)
+
+
+@contract(
+    "state.other-envs",
+    needs=[Feature.LOAD_OTHER_ENVS, at_least_two("envs")],
+    look_at="what a load keeps of the old envs' number",
+)
+def a_checkpoint_loads_on_other_envs(case: LoopCase) -> Iterator[Check]:
+    """A checkpoint loads on another number of envs, steps them all, and counts on.
+
+    People train on a large machine and go on with a small one.
+    """
+    for run, _, _ in _loads(case):
+        if run.plan.envs is None:
+            continue
+        returned = run.end.outcome == "returned"
+        wanted = f"a run on {run.plan.envs} envs; got {run.end.error}"
+        yield require(run.end, returned, wanted, code="loads", **raised(run.end.error))
+        if returned:
+            stepped = len({step.env for step in run.steps})
+            yield expect(
+                run.end, "envs that were stepped", seen=stepped, wanted=run.plan.envs, code="all-envs"
+            )
+            yield from all_timesteps_are_right(case, run)
 
 
 @contract(

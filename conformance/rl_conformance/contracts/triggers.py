@@ -127,13 +127,12 @@ def children_see_fresh_values(case: LoopCase) -> Iterator[Check]:
     Its own call count is the number of its firings.
     """
     for run, probe, place in _children(case):
-        if not run.within("continue", "restart"):
-            continue
         for event in run.heard(probe, Hook.STEP):
             if case.offers(event, "timesteps"):
                 yield from _in_slot(place, [timesteps_are_right(case, run, event)])
             yield from _in_slot(place, values_are_fresh(case, run, event, in_order=False))
-        yield from _in_slot(place, calls_are_right(case, run, probe))
+        if run.within("continue", "restart"):  # after a load, state.counters-resume judges the count
+            yield from _in_slot(place, calls_are_right(case, run, probe))
 
 
 def _parents(case: LoopCase, *, nested: bool) -> Iterator[Check]:

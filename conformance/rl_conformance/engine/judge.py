@@ -145,6 +145,8 @@ class Judge:
             return self._violated(
                 counts, next((known for known in known_failures if known.origin), known_failures[0])
             )
+        if not counts.exercised and contract.shown_by and self._settings.replay is None:
+            return self._result(contract, "unsupported", f"needs {contract.shown_by}")
         if not counts.exercised and counts.unseen:
             return self._result(contract, "unsupported", f"not judged: {counts.unseen}", reason=counts.unseen)
         if not counts.exercised:

@@ -211,5 +211,9 @@ def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, CheckpointNode(period=8), budget=12, envs=2, then="load 8")
     yield _loop(A, _nested(profile, B), CheckpointNode(period=2), budget=4, then="load 2")
     yield _loop(A, CheckpointNode(period=2), budget=2, then="load 0")
+    yield _loop(A, CheckpointNode(period=6), budget=6, then="load 6")  # with several updates on both sides
+    for before, after in ((1, 2), (2, 1)):
+        runs = (Run(budget=4 * before), Run(mode="load", budget=2 * after, envs=after))
+        yield LoopScenario(envs=before, callbacks=(A, CheckpointNode(period=2 * before)), runs=runs)
     yield _loop(EveryNNode(name="T", period=3, child=A), B, CheckpointNode(period=4), then="load 4")
     yield _loop(_with_children(profile, B, C, 6), A, CheckpointNode(period=8), budget=8, then="load 4")

@@ -27,6 +27,7 @@ class WitnessEnv(gymnasium.Env[Observation, Any]):
     def __init__(self, key: handles.Key, role: Role, index: int, continuous: bool) -> None:
         self._key, self._role, self._index, self._continuous = key, role, index, continuous
         self._instance: int | None = None
+        self._started = False
         self.observation_space = gymnasium.spaces.Box(-_BOUND, _BOUND, (len(Stamp._fields),), np.float32)
         self.action_space = (
             gymnasium.spaces.Box(-1.0, 1.0, (1,), np.float32)
@@ -45,9 +46,12 @@ class WitnessEnv(gymnasium.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
+        self._started = True
         return np.array(self._ask(ResetCall).observation, np.float32), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._started and self._instance is None:  # a copy of a real env would carry its episode
+            self._ask(ResetCall)
         answer = self._ask(StepCall, action=Real(array(action).flat[0]))
         info = {"height": answer.height, "solved": answer.solved} if self._role == "evaluation" else {}
         return (

@@ -53,7 +53,10 @@ class Rig:
 
     def env_makers(self, *, continuous: bool = False) -> list[Callable[[], Any]]:
         """A function that makes each training env, as vector envs take them."""
-        return [self.env(index, continuous=continuous).copy for index in range(self.scenario.envs)]
+        return [
+            self.env(index, continuous=continuous).copy
+            for index in range(self.run.envs or self.scenario.envs)
+        ]
 
     def evaluation_env(self, index: int = 0, *, continuous: bool = False) -> WitnessEnv:
         """A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode."""
@@ -102,6 +105,14 @@ class Rig:
     def note_checkpoint(self) -> None:
         """Call this when a checkpoint may have been written, if an update can come before the next hook."""
         self._session.look()
+
+    def watch_hyperparameters(self, settings: Callable[[], Mapping[str, Any]]) -> None:
+        """Say how to get the settings that a load must not change, by name. For `Feature.HYPERPARAMETERS`."""
+        self._session.watch.hyperparameters = settings
+
+    def watch_normalizer(self, statistics: Callable[[], Iterable[Any]]) -> None:
+        """Say how to get the running statistics of the evaluation env. For `Feature.NORMALIZER`."""
+        self._session.watch.normalizer = statistics
 
     def note_report(self, values: Mapping[str, Any], timesteps: int | None = None) -> None:
         """Pass on what the framework logs of an evaluation. For `Feature.SCORE` and `LOG_KEYS`.

@@ -1,13 +1,13 @@
 """What the witness sees between hooks: weights, the policy's mode and checkpoints on disk."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.values import array
-from rl_conformance.trace.loop import FirstUse, ModeChanged, Ready, Saved, WeightsChanged
+from rl_conformance.trace.loop import FirstUse, ModeChanged, NormalizerChanged, Ready, Saved, WeightsChanged
 
 
 class Watch:
@@ -17,10 +17,13 @@ class Watch:
         self.weights: Callable[[], Iterable[Any]] | None = None
         self.is_training: Callable[[], bool] | None = None
         self.checkpoints: Callable[[], Iterable[Path]] | None = None
+        self.hyperparameters: Callable[[], Mapping[str, Any]] | None = None
+        self.normalizer: Callable[[], Iterable[Any]] | None = None
+        self._statistics: list[bytes] | None = None
         self.optimizers: dict[str, Any] = {}
         self.active = False  # only while a trainer trains: half-built ones cannot be read
         self._channel = channel
-        self._digest: str | None = None
+        self._arrays: list[bytes] = []
         self._awaits_first_use = False
         self._mode: bool | None = None
         self._on_disk: dict[Path, tuple[int, ...]] = {}
@@ -28,32 +31,38 @@ class Watch:
 
     def begin(self, *, loaded: bool = False) -> Ready:
         """Take the state of a trainer that is about to train."""
-        self._digest = self.weights_digest()
+        self._arrays = _contents(self.weights()) if self.weights else []
         self.active, self._awaits_first_use = True, loaded
-        return Ready(weights=self._digest, optimizer=self._optimizer_digest())
+        return Ready(weights=self.weights_digest(), optimizer=self._optimizer_digest())
 
     def look(self, *, at_weights: bool) -> None:
         """Send an event for each change."""
         if not self.active:
             return
-        if at_weights and (digest := self.weights_digest()) and digest != self._digest:
-            self._digest = digest
-            self._channel.note(WeightsChanged(digest=digest))
+        if at_weights and self.weights and (arrays := _contents(self.weights())) != self._arrays:
+            pairs = zip(arrays, self._arrays, strict=False)
+            changed = tuple(index for index, (now, before) in enumerate(pairs) if now != before)
+            self._arrays = arrays
+            self._channel.note(WeightsChanged(digest=_hash(arrays), parts=changed))
         if self.is_training and (mode := bool(self.is_training())) != self._mode:
             self._mode = mode
             self._channel.note(ModeChanged(training=mode))
+        if self.normalizer:
+            former_statistics, self._statistics = self._statistics, _contents(self.normalizer())
+            if former_statistics not in (None, self._statistics):
+                self._channel.note(NormalizerChanged())
         if self.checkpoints:
             former, self._on_disk = self._on_disk, {path: _fingerprint(path) for path in self.checkpoints()}
             written = [path for path, fingerprint in self._on_disk.items() if former.get(path) != fingerprint]
             for path in sorted(written, key=self._on_disk.__getitem__):
                 self._written.append(path)
-                self._channel.note(Saved(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
+                self._channel.note(Saved(**self._state()))
 
     def use(self) -> None:
         """The trainer steps, updates or ends. The first time after a load, report the state that it has."""
         if self.active and self._awaits_first_use:
             self._awaits_first_use = False
-            self._channel.note(FirstUse(weights=self.weights_digest(), optimizer=self._optimizer_digest()))
+            self._channel.note(FirstUse(**self._state()))
 
     def newest_checkpoint(self) -> Path | None:
         """The checkpoint that was written last, if it is still there."""
@@ -63,6 +72,16 @@ class Watch:
         """None if the weights are not watched."""
         return _digest(self.weights()) if self.weights else None
 
+    def _state(self) -> dict[str, Any]:
+        """What a checkpoint should hold."""
+        given = self.hyperparameters and self.hyperparameters()
+        settings = given and {str(name): str(value) for name, value in given.items()}
+        return {
+            "weights": self.weights_digest(),
+            "optimizer": self._optimizer_digest(),
+            "hyperparameters": settings,
+        }
+
     def _optimizer_digest(self) -> str | None:
         if not self.optimizers or not self.checkpoints:
             return None
@@ -70,9 +89,16 @@ class Watch:
         return _digest(value for state in states for _, value in sorted(state.items()) if value is not None)
 
 
+def _contents(tensors: Iterable[Any]) -> list[bytes]:
+    return [array(tensor).tobytes() for tensor in tensors]
+
+
+def _hash(contents: list[bytes]) -> str:
+    return hashlib.blake2b(b"".join(contents), digest_size=6).hexdigest()
+
+
 def _digest(tensors: Iterable[Any]) -> str:
-    data = b"".join(array(tensor).tobytes() for tensor in tensors)
-    return hashlib.blake2b(data, digest_size=6).hexdigest()
+    return _hash(_contents(tensors))
 
 
 def _fingerprint(path: Path) -> tuple[int, ...]:

@@ -107,9 +107,11 @@ _PREREQUISITES: Mapping[Feature | Hook, Feature | Hook] = {
     Feature.THRESHOLD_STOPPER: Feature.EVALUATION,
     Feature.PLATEAU_STOPPER: Feature.EVALUATION,
     Feature.SCORE: Feature.EVALUATION,
+    Feature.NORMALIZER: Feature.EVALUATION,
     Feature.LOG_KEYS: Feature.EVALUATION,
     Feature.RECORDING: Feature.EVALUATION,
     Feature.LOAD: Feature.CHECKPOINTS,
+    Feature.LOAD_OTHER_ENVS: Feature.LOAD,
 }
 
 

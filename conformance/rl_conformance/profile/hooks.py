@@ -61,10 +61,13 @@ class Feature(Name):
     PLATEAU_STOPPER = "plateau_stopper"  # one stops when evaluations no longer improve
     SCORE = "score"  # the witness hears the reported score
     POLICY_MODE = "policy_mode"  # the witness hears whether the policy is in training mode
+    NORMALIZER = "normalizer"  # the witness hears when the evaluation env's running statistics change
     LOG_KEYS = "log_keys"  # evaluation reports the keys that are asked for
     RECORDING = "recording"  # evaluation dumps a recording
     CHECKPOINTS = "checkpoints"  # periodic checkpoints
     LOAD = "load"  # a new trainer resumes from a checkpoint
+    LOAD_OTHER_ENVS = "load_other_envs"  # also on another number of envs
+    HYPERPARAMETERS = "hyperparameters"  # the witness hears the settings that a load must not change
     OPTIMIZER_STATE = "optimizer_state"  # the witness hears a digest of the optimizers' state
     LEARNER = "learner"  # a learner object that is called with a batch
     EVENTS = "events"  # a metric event processor

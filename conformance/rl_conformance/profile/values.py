@@ -61,7 +61,7 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
         progress: The share of the run's budget that is done, from 0 to 1.
         rollout_steps: The vector steps in this rollout.
         observations: Per env, the observation that the last step gave.
-        actions: Per env, the action of that step.
+        actions: Per env, the action of that step. At evaluation_end, the action of each entry of `batch`.
         rewards: Per env, its reward.
         dones: Per env, whether it ended an episode, either way.
         truncations: Per env, whether it truncated one.
@@ -69,7 +69,8 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
         env: The env that an episode hook, or a step hook for one transition, is about.
         episode_length: The length of the episode that ended.
         episode_return: Its return.
-        batch: The rollout's transitions at rollout_end, the minibatch's at train_step.
+        batch: The rollout's transitions at rollout_end, the minibatch's at train_step, and the
+            evaluation's at evaluation_end.
         memory: All transitions in the replay memory.
         group: The group that a train hook is about.
         losses: In a chain, the terms that train_step is handed.
@@ -95,7 +96,7 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
     progress: Annotated[Real | None, _IN_A_RUN] = None
     rollout_steps: Annotated[int | None, _in(Hook.ROLLOUT_END)] = None
     observations: Annotated[tuple[Stamp, ...] | None, _STEP_OR_AFTER] = None
-    actions: Annotated[tuple[Real, ...] | None, _STEP] = None
+    actions: Annotated[tuple[Real, ...] | None, _in(Hook.STEP, Hook.EVALUATION_END)] = None
     rewards: Annotated[tuple[Real, ...] | None, _STEP_OR_AFTER] = None
     dones: Annotated[tuple[bool, ...] | None, _STEP_OR_AFTER] = None
     truncations: Annotated[tuple[bool, ...] | None, _STEP] = None
@@ -103,7 +104,9 @@ class View(Record, frozen=True, kw_only=True, omit_defaults=True):
     env: Annotated[int | None, _in(Hook.EPISODE_START, Hook.STEP, Hook.EPISODE_END)] = None
     episode_length: Annotated[int | None, _in(Hook.EPISODE_END)] = None
     episode_return: Annotated[Real | None, _in(Hook.EPISODE_END)] = None
-    batch: Annotated[tuple[Transition, ...] | None, _in(Hook.ROLLOUT_END, Hook.TRAIN_STEP)] = None
+    batch: Annotated[
+        tuple[Transition, ...] | None, _in(Hook.ROLLOUT_END, Hook.TRAIN_STEP, Hook.EVALUATION_END)
+    ] = None
     memory: Annotated[tuple[Transition, ...] | None, _in(Hook.ROLLOUT_END)] = None
     group: Annotated[str | None, _in(Hook.TRAIN_STEP, Hook.TRAIN_END)] = None
     losses: Annotated[dict[str, Real] | None, _in(Hook.TRAIN_STEP)] = None

@@ -42,6 +42,7 @@ def describe_loop(scenario: LoopScenario) -> str:
         setting.append(f"episodes of {'/'.join(lengths)}")
     for run in scenario.runs:
         without = "" if run.without is None else f" without callback number {run.without + 1}"
+        without += f" on {plural(run.envs, 'env')}" if run.envs else ""
         setting.append(f"{'budget' if run.mode == 'fresh' else f'then {run.mode} for'} {run.budget}{without}")
     parts = [", ".join(setting)]
     if not scenario.callbacks:

@@ -58,11 +58,13 @@ class Run(Record, frozen=True, kw_only=True):
         mode: The first run is `fresh`. A later one uses the same trainer and callbacks to `continue` or
             `restart`, or has new ones `load` the newest checkpoint.
         without: The index of a top-level callback that this run is not given.
+        envs: For a load on another number of envs, that number. It is not sent otherwise.
     """
 
     budget: Annotated[int, Meta(ge=0, le=1000)] = 4
     mode: Mode = "fresh"
     without: Annotated[int, Meta(ge=0)] | None = None
+    envs: Annotated[int, Meta(ge=1, le=16)] | None = None
 
 
 class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
@@ -175,7 +177,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         widths = [len(p.node.children) for p in places if isinstance(p.node, ListNode)]
         slots = sum(takes_a_slot(node, profile) for node in self.callbacks)
         within_limits = {
-            "max_envs": self.envs <= limits.max_envs,
+            "max_envs": max(run.envs or self.envs for run in self.runs) <= limits.max_envs,
             "max_groups": self.groups <= limits.max_groups,
             "max_updates": self.updates <= limits.max_updates,
             "max_callbacks": max([slots, *widths]) <= limits.max_callbacks,
@@ -194,6 +196,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "a group has no env"
         if any(run.mode == "load" for run in self.runs) and self.checkpoint is None:
             yield "it loads without a checkpoint"
+        if any(run.envs and run.mode != "load" for run in self.runs):
+            yield "only a load can change the number of envs"
         if any(probe.from_run >= len(self.runs) for probe in self.probes):
             yield "a probe waits for a run that never comes"
         if self.changes_callbacks:
@@ -217,6 +221,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         used: dict[Feature, object] = {Feature.WARMUP: self.warmup, Feature.FRAME_SKIP: self.frame_skip > 1}
         used[Feature.LISTS] = any(isinstance(p.node, ListNode) for p in places)
         used[Feature.EVERY_N] = any(isinstance(p.node, EveryNNode) for p in places)
+        used[Feature.LOAD_OTHER_ENVS] = any(run.envs for run in self.runs)
         used[Feature.OPTIONS] = self.options
         used[Feature.RUN_CALLBACKS] = self.changes_callbacks
         used[Feature.CHECKPOINTS] = self.checkpoint

@@ -107,6 +107,7 @@ class FirstUse(Event, frozen=True, kw_only=True, tag="first_use"):
 
     weights: str | None = None
     optimizer: str | None = None
+    hyperparameters: dict[str, str] | None = None
 
     def columns(self) -> tuple[str, str]:
         return "run", "the loaded state is first used"
@@ -133,9 +134,15 @@ class RunEnd(Event, frozen=True, kw_only=True, tag="run_end"):
 
 
 class WeightsChanged(Event, frozen=True, kw_only=True, tag="weights"):
-    """The weights differ from what they were at the message before."""
+    """The weights differ from what they were at the message before.
+
+    Attributes:
+        digest: Of all weights.
+        parts: The indices of the arrays that changed, if the target tells them apart.
+    """
 
     digest: str
+    parts: tuple[int, ...] = ()
 
     def columns(self) -> tuple[str, str]:
         return "model", "weights changed"
@@ -176,6 +183,13 @@ class ModeChanged(Event, frozen=True, kw_only=True, tag="mode"):
 
     def columns(self) -> tuple[str, str]:
         return "model", f"{'training' if self.training else 'evaluation'} mode"
+
+
+class NormalizerChanged(Event, frozen=True, kw_only=True, tag="normalizer"):
+    """The running statistics of the evaluation env differ from what they were at the message before."""
+
+    def columns(self) -> tuple[str, str]:
+        return "eval", "normalizer changed"
 
 
 class Reported(Event, frozen=True, kw_only=True, tag="reported"):
@@ -228,6 +242,7 @@ class Saved(Event, frozen=True, kw_only=True, tag="saved"):
 
     weights: str | None = None
     optimizer: str | None = None
+    hyperparameters: dict[str, str] | None = None
 
     def columns(self) -> tuple[str, str]:
         return "disk", "checkpoint written"
@@ -243,6 +258,7 @@ LoopNotice = (
     | TermsReread
     | EnvClosed
     | ModeChanged
+    | NormalizerChanged
     | Reported
     | Logged
     | Pass

@@ -7,7 +7,9 @@ from statistics import fmean
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
+import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import NormalizeObservation
 from msgspec.structs import replace
 
 import rl_reference
@@ -49,13 +51,14 @@ PROFILE = Profile(
         Hook.ROLLOUT_END: _ALWAYS | _LAST_STEP | {"rollout_steps", "batch"},
         Hook.TRAIN_STEP: _ALWAYS | {"group", "batch"},
         Hook.TRAIN_END: _ALWAYS | {"group", "step_losses", "summary"},
-        Hook.EVALUATION_END: _ALWAYS | {"rollouts"},
+        Hook.EVALUATION_END: _ALWAYS | {"rollouts", "batch", "actions"},
         Hook.STATE_SAVE: _ALWAYS,
         Hook.STATE_LOAD: _CONTEXT | {"state"},
         Hook.TRAINING_END: _ALWAYS,
     },
     features=frozenset(Feature)
     - {Feature.WARMUP, Feature.FRAME_SKIP, Feature.EVALUATION_FRAME_SKIP, Feature.OPTIONS}
+    - {Feature.HYPERPARAMETERS, Feature.LOAD_OTHER_ENVS}  # a checkpoint holds the envs, and no settings
     - {Feature.ARRAY_BOOLEANS},  # the suite adds it for each Python target
     dialect=Dialect(checkpoints=Cadence(checked="iteration")),
     limits=Limits(max_groups=2),
@@ -129,8 +132,11 @@ class ProbeCallback(rl_reference.Callback):
         self.hear(Hook.TRAIN_END, group=group, step_losses=steps, summary=summary)
 
     def on_evaluation_end(self, evaluation: rl_reference.Evaluation) -> None:
-        episodes = (episode for played in evaluation.rollouts.values() for episode in played)
-        self.hear(Hook.EVALUATION_END, rollouts=[episode.rewards for episode in episodes])
+        episodes = [episode for played in evaluation.rollouts.values() for episode in played]
+        names = ("observations", "next_observations", "actions")
+        batch = {name: np.concatenate([getattr(episode, name) for episode in episodes]) for name in names}
+        rewards = [episode.rewards for episode in episodes]
+        self.hear(Hook.EVALUATION_END, rollouts=rewards, batch=batch, actions=batch["actions"])
 
     def on_state_save(self) -> Any:
         return self.hear(Hook.STATE_SAVE)
@@ -140,6 +146,14 @@ class ProbeCallback(rl_reference.Callback):
 
     def on_training_end(self) -> None:
         self.hear(Hook.TRAINING_END)
+
+
+class _KeepsStatistics(NormalizeObservation[Any, Any]):
+    """Gymnasium's normalizer, except that it leaves the stamps readable."""
+
+    def observation(self, observation: Any) -> Any:
+        super().observation(observation)
+        return observation
 
 
 class _Logbook(rl_reference.Callback):
@@ -201,8 +215,10 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> Any:
         self._logbooks.append(_Logbook(rig, self.profile.dialect.score))
         amount: dict[str, Any] = {node.unit: node.amount}
+        env = _KeepsStatistics(rig.evaluation_env(continuous=not self._is_dqn))
+        rig.watch_normalizer(lambda: [env.obs_rms.mean, env.obs_rms.count])
         return self.recorder_class(
-            rig.evaluation_env(continuous=not self._is_dqn),
+            env,
             node.period,
             **amount,
             frame_skip=node.frame_skip,

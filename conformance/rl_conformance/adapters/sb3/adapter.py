@@ -62,6 +62,7 @@ FEATURES = frozenset(
     | {Feature.WEIGHTS, Feature.SEEDED, Feature.EVERY_N}
     | {Feature.EVALUATION, Feature.AFTER_EVALUATION, Feature.ON_BEST, Feature.SCORE, Feature.POLICY_MODE}
     | {Feature.CHECKPOINTS, Feature.LOAD, Feature.OPTIMIZER_STATE}
+    | {Feature.LOAD_OTHER_ENVS, Feature.HYPERPARAMETERS}
     | {Feature.EPISODE_STOPPER, Feature.THRESHOLD_STOPPER, Feature.PLATEAU_STOPPER}
 )
 _TRANSFORMED: Mapping[str, tuple[Value, ...]] = {
@@ -334,6 +335,7 @@ class SB3Adapter(Adapter):
         # Without a logger of its own, each run leaves a folder behind.
         (logs := rig.folder / "logs").mkdir(exist_ok=True)
         model.set_logger(Logger(str(logs), [ScoreWriter(rig)]))
+        rig.watch_hyperparameters(partial(_hyperparameters, model, self._taken))
         parts.reuse_compiled_code(model, self._compiled)
         features = self.profile.features
         if Feature.WEIGHTS in features:
@@ -358,6 +360,12 @@ class SB3Adapter(Adapter):
         if learned := self._scope.learned:
             return lambda: parts.arrays_in([attrgetter(name)(model) for name in learned])
         return parts.policy_weights(model)
+
+
+def _hyperparameters(model: BaseAlgorithm, names: Iterable[str]) -> dict[str, Any]:
+    """The constructor's arguments that the model keeps as plain numbers."""
+    kept = {name: vars(model).get(name) for name in names}
+    return {name: value for name, value in kept.items() if isinstance(value, int | float)}
 
 
 def adapt(cls: type) -> Adapter | None:

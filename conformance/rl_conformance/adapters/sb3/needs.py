@@ -96,4 +96,6 @@ class Scope:
             if hook not in self.hooks
         }
         features, dialect = profile.features - self.features, replace(profile.dialect, **self.dialect)
+        if Feature.LOAD not in features or limits.max_envs == 1:
+            features -= {Feature.LOAD_OTHER_ENVS}
         return replace(profile, hooks=hooks, features=features, dialect=dialect, limits=limits)

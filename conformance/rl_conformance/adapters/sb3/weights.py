@@ -11,8 +11,13 @@ def policy_weights(model: Any) -> Callable[[], list[Any]]:
     """How to get those of the policy. Target networks follow on a clock of their own, also in rollouts."""
     policy = getattr(model, "policy", None)
     parameters = list(arrays_in(policy))  # torch changes these in place, and Flax replaces its states
+    entropy = ["log_ent_coef"] if isinstance(getattr(model, "log_ent_coef", None), torch.Tensor) else []
     states = [name for name, part in _parts(policy) if hasattr(part, "params") and "target" not in name]
-    return lambda: [*parameters, *arrays_in([getattr(policy, name) for name in states])]
+    return lambda: [
+        *parameters,
+        *arrays_in([getattr(policy, name) for name in states]),
+        *(getattr(model, name) for name in entropy),
+    ]
 
 
 def other_holders(model: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.units import begins_a_span, marks, rollout_ends, worth
 from rl_conformance.contracts.base import Check, require
-from rl_conformance.profile import Cadence
+from rl_conformance.profile import Cadence, Hook
 from rl_conformance.scenario.loop import cadence_of
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, EveryNNode
 from rl_conformance.trace.base import Event
@@ -52,12 +52,18 @@ def gains(case: LoopCase, run: RunRecord, cadence: Cadence) -> Iterator[tuple[in
             yield position, size, position in ends and number == len(sizes)
 
 
+def _is_stateless_load(case: LoopCase, run: RunRecord) -> bool:
+    """Whether the run's callbacks are new, and get nothing back from its checkpoint."""
+    return run.plan.mode == "load" and not run.counts_from_zero and Hook.STATE_LOAD not in case.profile.hooks
+
+
 def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[Clock, Counter[int]]:
     """The clock at a moment of the run, and the firings due so far, by the moves before them."""
     cadence, clock = cadence_of(node, case.dialect), Clock()
     due = Counter({0: int(cadence.at_start and run.ready is not None)})
     keeps_counting = (run.plan.mode, cadence.unit, case.dialect.restart_calls) == ("restart", "calls", "kept")
-    if run.origin and (keeps_counting or not run.counts_from_zero):
+    starts_anew = cadence.unit == "calls" and _is_stateless_load(case, run)
+    if run.origin and not starts_anew and (keeps_counting or not run.counts_from_zero):
         clock = _simulate(case, run.origin[0], node, run.origin[1])[0]
     pending, reached = 0, run.position(until)
     for position, size, ends_rollout in gains(case, run, cadence):
@@ -84,6 +90,12 @@ def fires_as_declared(
         if any(earlier.moves and rollout_ends(case, earlier) is None for earlier in run.history):
             return
     if cadence.unit == "epochs" and not begins_a_span(case, run, "epochs"):
+        return
+    # Only the callback's own calls and multiples of the trainer's counter need no memory of the last firing.
+    needs_no_state = cadence.unit == "calls" or (
+        cadence.unit in ("timesteps", "epochs") and cadence.rule == "modulo"
+    )
+    if not needs_no_state and any(_is_stateless_load(case, earlier) for earlier in run.history):
         return
     due = _simulate(case, run, node, run.end)[1]
     if not (run.clean or run.settled_moves):

@@ -106,7 +106,8 @@ def calls_are_right(case: LoopCase, run: RunRecord, probe: str) -> Iterator[Chec
 
 def _calls_before(case: LoopCase, run: RunRecord, probe: str) -> int:
     kept = run.plan.mode == "restart" and case.dialect.restart_calls == "kept"
-    if run.origin is None or (run.counts_from_zero and not kept):
+    stateless = run.plan.mode == "load" and Hook.STATE_LOAD not in case.profile.hooks
+    if run.origin is None or stateless or (run.counts_from_zero and not kept):
         return 0
     earlier, moment = run.origin
     calls = (e for e in only(Heard, earlier.events) if e.probe == probe and e.hook is Hook.STEP)

@@ -38,6 +38,8 @@ class LoopCase(Case):
         in_vector_steps = self.dialect.budget_unit == "vector_steps"
         if self.dialect.autoreset == "next_step" and in_vector_steps and not self.listeners:
             return "ordering.completes"  # no hook says whether a reset was taken for a step
+        if any(run.envs for run in self.scenario.runs):  # all others expect one number of envs
+            return "state.other-envs"
         if self.scenario.changes_callbacks:  # all others expect each callback to hear each run
             return "ordering.own-callbacks"
         # The witness does not hear a stopper's request, so other contracts would take it for a lost budget.
