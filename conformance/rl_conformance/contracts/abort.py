@@ -478,11 +478,12 @@ def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
     none of this, and is a sane design, so it applies only if the profile does.
     """
     for run, failure in _failures(case):
-        for probe in case.listeners if run is case.runs[0] else ():
-            for end in run.heard_after(failure, probe, Hook.TRAINING_END):
-                if case.offers(end, "calls"):
-                    reached = run.heard_after(run.events[0], probe, Hook.STEP)
-                    yield expect(end, "calls", seen=end.view.calls, wanted=len(reached), code="calls")
+        if run is case.runs[0]:
+            for probe in case.listeners:
+                for end in run.heard_after(failure, probe, Hook.TRAINING_END):
+                    if case.offers(end, "calls"):
+                        reached = run.heard_after(run.events[0], probe, Hook.STEP)
+                        yield expect(end, "calls", seen=end.view.calls, wanted=len(reached), code="calls")
         if _raises_again(run, failure):
             yield from _all_clean_up(case, run, failure)
             yield require(
@@ -494,7 +495,9 @@ def one_failed_cleanup_spoils_no_other(case: LoopCase) -> Iterator[Check]:
 
 
 def _all_clean_up(case: LoopCase, run: RunRecord, failure: Heard) -> Iterator[Check]:
-    for probe in case.listeners if failure.hook not in _AROUND_THE_LOOP else ():
+    if failure.hook in _AROUND_THE_LOOP:
+        return
+    for probe in case.listeners:
         ends = [*run.heard(probe, Hook.TRAINING_END), *run.heard_after(failure, probe, Hook.TRAINING_END)]
         ends = ends or run.heard_after(failure, probe, Hook.EXCEPTION)[:1]
         yield expect(run.end, f"{probe}'s training_end calls", seen=len(ends), wanted=1, code="training-end")

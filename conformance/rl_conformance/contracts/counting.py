@@ -357,7 +357,9 @@ def offline_training_keeps_to_its_dataset(case: LoopCase) -> Iterator[Check]:
     for run in case.runs:
         yield require([*run.steps, run.end][0], not run.steps, "no step of a training env", code="no-steps")
     for _, event in case.hearings(Hook.TRAIN_STEP):
-        for entry in (event.view.batch or ()) if case.offers(event, "batch") else ():
+        if not case.offers(event, "batch"):
+            continue
+        for entry in event.view.batch or ():
             row, after = rows.get(entry.observation.moment), entry.next_observation
             # After an episode's last step, a dataset may hold anything: that value is never used.
             real = row and (after is None or row.terminated or after.moment == row.after.moment)

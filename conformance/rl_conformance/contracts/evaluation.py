@@ -62,7 +62,9 @@ def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
     for run in case.runs:
         if run.within("continue", "restart"):
             yield from evaluation_times(case, run)
-    for evaluation in _whole(case) if Hook.EVALUATION_END in case.profile.hooks else ():
+    if Hook.EVALUATION_END not in case.profile.hooks:
+        return
+    for evaluation in _whole(case):
         for probe in case.listeners:
             ends = evaluation.heard_after(probe, Hook.EVALUATION_END)
             yield expect(
@@ -72,7 +74,9 @@ def evaluation_runs_as_declared(case: LoopCase) -> Iterator[Check]:
                 wanted=1,
                 code="evaluation-end",
             )
-            for end in ends if case.profile.offers(Hook.EVALUATION_END, "rollouts") else ():
+            if not case.profile.offers(Hook.EVALUATION_END, "rollouts"):
+                continue
+            for end in ends:
                 wanted = sorted([step.reward for step in episode] for episode in evaluation.counted)
                 seen = sorted(map(list, end.view.rollouts or ()))
                 yield expect(end, "the rewards of the rollouts", seen=seen, wanted=wanted, code="rollouts")
@@ -84,7 +88,9 @@ def each_evaluation_is_announced(case: LoopCase) -> Iterator[Check]:
 
     Callbacks switch exploration off there, or start a recording.
     """
-    for run in case.runs if case.scenario.evaluation else ():
+    if not case.scenario.evaluation:
+        return
+    for run in case.runs:
         firsts = {run.position(each.steps[0]): each.steps[0] for each in evaluations(case, run)}
         for probe in case.listeners:
             yield from fires_once_at(run, probe, Hook.EVALUATION_START, firsts)
@@ -110,7 +116,9 @@ def a_new_best_is_told_once(case: LoopCase) -> Iterator[Check]:
         if score is not None and score > best + 1e-6:
             best = score
             bests.append(run.position(evaluation.steps[0]))
-    for probe in case.listeners if case.scenario.evaluation else ():
+    if not case.scenario.evaluation:
+        return
+    for probe in case.listeners:
         yield from fires_once_at(run, probe, Hook.NEW_BEST, bests)
 
 
@@ -217,12 +225,13 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
             code="undisturbed",
         )
         later = [e for e in only(Heard, run.judged) if e.index > last.index and e.probe in case.listeners]
-        for event in [e for e in later if case.offers(e, "timesteps")][:1] if run is case.runs[0] else ():
-            earlier = (
-                e for e in run.heard(event.probe) if e.index < first.index and case.offers(e, "timesteps")
-            )
-            if not any(timesteps_are_right(case, run, e).problem for e in earlier):
-                yield timesteps_are_right(case, run, event)
+        if run is case.runs[0]:
+            for event in [e for e in later if case.offers(e, "timesteps")][:1]:
+                earlier = (
+                    e for e in run.heard(event.probe) if e.index < first.index and case.offers(e, "timesteps")
+                )
+                if not any(timesteps_are_right(case, run, e).problem for e in earlier):
+                    yield timesteps_are_right(case, run, event)
         for event in later:
             stored = (*(event.view.batch or ()), *(event.view.memory or ()))
             offered = case.offers(event, "batch") or case.offers(event, "memory")
@@ -305,7 +314,9 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
                     "the policy in evaluation mode",
                     code="policy-mode",
                 )
-        for group in range(evaluation.turns) if evaluation.whole else ():
+        if not evaluation.whole:
+            continue
+        for group in range(evaluation.turns):
             actions = defaultdict(list)
             for step in (step for episode in evaluation.of_group(group) for step in episode):
                 actions[step.before].append(step)
@@ -472,7 +483,9 @@ def closed_envs_are_not_used(case: LoopCase) -> Iterator[Check]:
     Toy envs forgive that. A simulator that has released its window or its worker does not.
     """
     closed: dict[int, str] = {}
-    for event in only(EnvEvent, case.events) if case.scenario.evaluation else ():
+    if not case.scenario.evaluation:
+        return
+    for event in only(EnvEvent, case.events):
         if isinstance(event, EnvClosed):
             closed[event.instance] = "during this evaluation"
         elif event.role == "evaluation":

@@ -85,7 +85,9 @@ def start_end(case: EventsCase) -> Iterator[Check]:
         for start in starts[:1]:
             yield expect(start, "total", seen=start.total, wanted=scenario.total, code="total")
             yield expect(start, "label", seen=start.label, wanted=scenario.label, code="label")
-        for end in ends[:1] if sink == "renderer" else ():
+        if sink != "renderer":
+            continue
+        for end in ends[:1]:
             yield expect(end, "summary", seen=end.summary, wanted=scenario.summary, code="summary")
 
 
@@ -185,7 +187,9 @@ def validation_bracketed(case: EventsCase) -> Iterator[Check]:
     totals = [step.total for step in case.scenario.steps if isinstance(step, Validation)]
     marks = [event for event in case.all(Sent) if event.split == "valid" and event.item is None]
     brackets = [text for total in totals for text in (f"open with total {total}", "close")]
-    for sink in case.displays if totals and not case.metrics_fail else ():
+    if not (totals and (not case.metrics_fail)):
+        return
+    for sink in case.displays:
         seen: list[tuple[Event, object]] = []
         for event in case.heard(sink, SinkEvent):
             if isinstance(event, Opened | Closed):

@@ -162,7 +162,9 @@ def call_order(case: LearnerCase) -> Iterator[Check]:
         seen = ["train" if isinstance(stage, Training) else "post_process" for stage in stages]
         wanted = ["post_process"] if step.script.fails == "post_process" else ["post_process", "train"]
         yield expect(step.left, "stages", seen=seen, wanted=wanted, code="stages")
-        for stage in stages if seen == wanted else ():
+        if seen != wanted:
+            continue
+        for stage in stages:
             if isinstance(stage, PostProcessing):
                 yield expect(
                     stage, "agent filter", seen=stage.agents, wanted=step.entered.agents, code="agent-filter"

@@ -106,7 +106,9 @@ def entries_follow_the_envs(case: LoopCase) -> Iterator[Check]:
     Callbacks keep statistics for each env by index. Applies with two envs or more, where the values are
     fresh.
     """
-    for run, event in case.hearings(Hook.STEP) if case.scenario.envs > 1 else ():
+    if case.scenario.envs <= 1:
+        return
+    for run, event in case.hearings(Hook.STEP):
         if not any(check.problem for check in values_are_fresh(case, run, event, in_order=False)):
             yield from values_are_fresh(case, run, event, in_order=True)
 
@@ -124,7 +126,9 @@ def episode_edges_are_right(case: LoopCase) -> Iterator[Check]:
     """
     for run, event in case.hearings(Hook.STEP):
         steps = entries(case, run, event)
-        for index, step in steps if any(step.done for _, step in steps) else ():
+        if not any((step.done for _, step in steps)):
+            continue
+        for index, step in steps:
             wanted: dict[Value, object] = {"truncations": step.truncated}
             if step.done:
                 wanted |= {"dones": True, "final_observations": step.after}

@@ -104,15 +104,18 @@ def equal_keys_combine_as_declared(case: LoopCase) -> Iterator[Check]:
     for merge in merges(case):
         yield from merged_as_declared(case, merge, equal_keys=True)
         so_far: dict[str, float] = {}
-        for call in merge.calls if case.dialect.equal_keys == "chain" else ():
-            for key, value in so_far.items() if case.offers(call, "losses") else ():
-                yield expect(
-                    call,
-                    f"{key} from earlier in the chain",
-                    seen=(call.view.losses or {}).get(key),
-                    wanted=value,
-                    code="chained",
-                )
+        if case.dialect.equal_keys != "chain":
+            continue
+        for call in merge.calls:
+            if case.offers(call, "losses"):
+                for key, value in so_far.items():
+                    yield expect(
+                        call,
+                        f"{key} from earlier in the chain",
+                        seen=(call.view.losses or {}).get(key),
+                        wanted=value,
+                        code="chained",
+                    )
             so_far |= {term.key: term.value for term in call.terms}
 
 
@@ -258,7 +261,9 @@ def summary_weighs_steps_equally(case: LoopCase) -> Iterator[Check]:
     keys = {term.key for probe in case.scenario.probes for term in probe.terms}
     for _, event in case.hearings(Hook.TRAIN_END):
         steps = event.view.step_losses or ()
-        for key in sorted(keys) if steps else ():
+        if not steps:
+            continue
+        for key in sorted(keys):
             if all(key in step for step in steps):
                 values = [step[key] for step in steps]
                 seen = (event.view.summary or {}).get(key)

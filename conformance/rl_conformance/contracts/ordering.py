@@ -399,7 +399,9 @@ def groups_are_kept_apart(case: LoopCase) -> Iterator[Check]:
                 event, group in updated, f"an update of {group} before its train_end", code="updated"
             )
     for run in case.runs:
-        for hook in {Hook.TRAIN_STEP, Hook.TRAIN_END} & case.profile.hooks.keys() if run.clean else ():
+        if not run.clean:
+            continue
+        for hook in {Hook.TRAIN_STEP, Hook.TRAIN_END} & case.profile.hooks.keys():
             for probe in case.listeners:
                 named = {event.view.group for event in run.heard(probe, hook)}
                 for update in only(Update, run.events):
@@ -466,7 +468,9 @@ def siblings_hear_the_same(case: LoopCase) -> Iterator[Check]:
 def _as_alone(case: LoopCase, run: RunRecord, probe: str, alone: list[Heard]) -> Iterator[Check]:
     yield (check := _sequence_check(run, run.heard(probe), alone, f"{probe} hears it alone"))
     for ours, theirs in zip(run.heard(probe), alone, strict=False):
-        for value in _FIXED_VALUES if check.problem is None else ():
+        if check.problem is not None:
+            continue
+        for value in _FIXED_VALUES:
             seen, wanted = getattr(ours.view, value), getattr(theirs.view, value)
             # A reward may have been raised by a bootstrap value, which is the policy's.
             bootstrapped = (
@@ -506,7 +510,9 @@ def nothing_fires_after_the_end(case: LoopCase) -> Iterator[Check]:
 
     By then the caller has closed what its callbacks write to. Threads that a run starts get 0.1 s to show.
     """
-    for run in case.runs if case.places else ():
+    if not case.places:
+        return
+    for run in case.runs:
         late = only(Heard, run.late)
         yield require(
             late[0] if late else run.end, not late, "no hook after the run has returned", code="silent"
@@ -524,7 +530,9 @@ def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
 
     People train on with another evaluation or another logger.
     """
-    for run in case.runs if case.scenario.changes_callbacks else ():
+    if not case.scenario.changes_callbacks:
+        return
+    for run in case.runs:
         for index, probe in enumerate(case.listeners if run.clean and run.moves else ()):
             heard = run.heard(probe)
             if index == run.plan.without:

@@ -68,5 +68,5 @@ def _misuse(message: FromTarget, line: bytes) -> Mistake | None:
 def _broken(mistake: Mistake, line: bytes) -> TargetError:
     start = max(0, mistake.position - _SHOWN_BYTES // 2)
     shown = line[start : start + _SHOWN_BYTES].decode(errors="backslashreplace")
-    excerpt = "..." * (start > 0) + shown + "..." * (len(line) > start + _SHOWN_BYTES)
+    excerpt = f"{'...' if start else ''}{shown}{'...' if len(line) > start + _SHOWN_BYTES else ''}"
     return TargetError(f"The target sent a broken message: {mistake.cause}.", mistake.fix, block(excerpt))

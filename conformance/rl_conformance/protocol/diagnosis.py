@@ -116,10 +116,11 @@ def _shape(parsed: object, complaint: str) -> Mistake:
     named = re.search(r"(unknown|required) field `(.*?)`|Invalid (?:enum )?value '(.*?)'", complaint)
     word = (named[2] or named[3] or "") if named else ""
     # Only a key that the decoder stumbled over: those of loss terms, for one, are the target's own.
-    for key in _keys(parsed) if named else ():
-        if key != (right := _snake(key)) and word in (key, right) and right in known:
-            cause = f'the key "{one_line(key)}" should be "{right}"'
-            return Mistake(cause, "write keys in snake_case (.NET: JsonNamingPolicy.SnakeCaseLower).")
+    if named:
+        for key in _keys(parsed):
+            if key != (right := _snake(key)) and word in (key, right) and right in known:
+                cause = f'the key "{one_line(key)}" should be "{right}"'
+                return Mistake(cause, "write keys in snake_case (.NET: JsonNamingPolicy.SnakeCaseLower).")
     if not isinstance(parsed, dict) or not parsed.keys() >= {"rlc", "body"}:
         return Mistake('it lacks "rlc" or "body"', _ENVELOPE)
     if named and named[1] != "required":

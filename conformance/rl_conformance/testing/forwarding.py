@@ -53,11 +53,14 @@ def _gaps(trial: Trial, profile: Profile) -> dict[str, Finding]:
         if hook in profile.hooks and not any(e.index < firings[0].index for e in _heard(trial, hook)):
             gaps[hook.value] = trial.at(firings[0], f"Its child heard no {hook} before its first step.")
     steps = training_steps(trial.played.events)
-    for firing in firings if profile.offers(Hook.STEP, "observations") else ():
-        made = sum(step.index < firing.index for step in steps)
-        if made and [seen.step for seen in firing.view.observations or ()] != [made]:
-            gaps["values"] = trial.at(firing, "Its child did not see this step's values. Pass the locals on.")
-            break
+    if profile.offers(Hook.STEP, "observations"):
+        for firing in firings:
+            made = sum(step.index < firing.index for step in steps)
+            if made and [seen.step for seen in firing.view.observations or ()] != [made]:
+                gaps["values"] = trial.at(
+                    firing, "Its child did not see this step's values. Pass the locals on."
+                )
+                break
     # A trigger's child hears neither of these, and a list's both. One without the other leaves it confused.
     rollout_hooks = {Hook.ROLLOUT_START, Hook.ROLLOUT_END} & profile.hooks.keys()
     lacking = {hook for hook in rollout_hooks if not _heard(trial, hook)}

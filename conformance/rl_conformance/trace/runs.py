@@ -118,17 +118,18 @@ class RunRecord:
         in_order = resets_take_turns or self.dialect.rollouts == "episodes"  # finished envs may drop out
         ticks: list[list[EnvStep]] = [[]]
         turns: list[int] = []
-        for event in self.after(self.ready) if self.ready else ():
-            if not isinstance(event, EnvStep | EnvReset) or event.role != "training":
-                continue
-            if isinstance(event, EnvReset) and not resets_take_turns:
-                continue
-            if event.env in turns or (in_order and turns and event.env < turns[-1]):
-                ticks.append([])
-                turns = []
-            turns.append(event.env)
-            if isinstance(event, EnvStep):
-                ticks[-1].append(event)
+        if self.ready:
+            for event in self.after(self.ready):
+                if not isinstance(event, EnvStep | EnvReset) or event.role != "training":
+                    continue
+                if isinstance(event, EnvReset) and not resets_take_turns:
+                    continue
+                if event.env in turns or (in_order and turns and event.env < turns[-1]):
+                    ticks.append([])
+                    turns = []
+                turns.append(event.env)
+                if isinstance(event, EnvStep):
+                    ticks[-1].append(event)
         return [tuple(tick) for tick in ticks if tick]
 
     @cached_property

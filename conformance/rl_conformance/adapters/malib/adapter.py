@@ -146,7 +146,9 @@ def _own_exports(trainer_class: type) -> dict[str, Any]:
     exports: dict[str, Any] = {}
     for cls in reversed(trainer_class.__mro__):
         parts = cls.__module__.split(".")
-        for end in range(1, len(parts) + 1) if parts[0] != "malib" else ():
+        if parts[0] == "malib":
+            continue
+        for end in range(1, len(parts) + 1):
             names = vars(sys.modules.get(".".join(parts[:end]), object))
             if names.get("TRAINER", cls) is cls:
                 exports |= {name: names[name] for name in ("POLICY", "DEFAULT_CONFIG") if name in names}

@@ -9,8 +9,17 @@ from rl_conformance.profile.logs import Column
 
 _WINDOW = 3  # short enough for episodes to drop out of it
 _COLUMNS: frozenset[Column] = frozenset(
-    {"timesteps", "episodes", "iterations", "updates"}
-    | {"episode_return", "episode_length", "elapsed", "rate", "recorded"}
+    {
+        "timesteps",
+        "episodes",
+        "iterations",
+        "updates",
+        "episode_return",
+        "episode_length",
+        "elapsed",
+        "rate",
+        "recorded",
+    }
 )
 LOGS = {
     "training": Log(

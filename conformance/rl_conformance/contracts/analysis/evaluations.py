@@ -114,7 +114,9 @@ class Evaluation:
 
 def evaluations(case: LoopCase, run: RunRecord | None = None) -> Iterator[Evaluation]:
     """The evaluations of one run, or of all."""
-    for record in ([run] if run else case.runs) if case.scenario.evaluation else ():
+    if not case.scenario.evaluation:
+        return
+    for record in [run] if run else case.runs:
         steps = only(EnvStep, record.after(record.ready)) if record.ready else []
         for _, group in groupby((s for s in steps if s.role == "evaluation"), key=record.position):
             block = list(group)

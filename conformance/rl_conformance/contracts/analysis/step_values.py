@@ -52,7 +52,9 @@ def shown_observation(case: LoopCase, step: EnvStep) -> Stamp:
 def values_are_fresh(case: LoopCase, run: RunRecord, event: Heard, *, in_order: bool) -> Iterator[Check]:
     """Each offered value is that of the latest step: entry by entry, or in any order."""
     steps = entries(case, run, event)
-    for value in STEP_VALUES if steps else ():
+    if not steps:
+        return
+    for value in STEP_VALUES:
         if not case.offers(event, value):
             continue
         values = getattr(event.view, value)
