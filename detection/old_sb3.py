@@ -3,8 +3,7 @@
 Only history.py uses it. It changes how a trainer is built, and nothing of what a callback reports.
 """
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,6 +13,7 @@ import stable_baselines3 as sb3
 from msgspec.structs import replace
 from packaging.version import Version
 from stable_baselines3.common import logger, utils
+from stable_baselines3.common.monitor import Monitor
 
 from rl_conformance import Probe
 from rl_conformance.adapters.sb3 import SB3Adapter
@@ -49,10 +49,6 @@ class GymEnv(gym.Env):  # type: ignore[misc]  # Gym has no types
         return self._env.action_masks()
 
 
-def _gym_env(make: Callable[[], Any]) -> GymEnv:
-    return GymEnv(make())
-
-
 def _space(space: Any) -> Any:
     if hasattr(space, "n"):
         return gym.spaces.Discrete(int(space.n))
@@ -79,6 +75,7 @@ class OldSB3(SB3Adapter):
             native = self.evaluation_class
             vars(self)["evaluation_class"] = lambda env, warn, **rest: native(env, **rest)
         if RELEASE < (1, 1):
+            self.profile = replace(self.profile, logs={})
             algorithm.set_logger = _set_global_logger
 
     def wrap(self, probe: Probe) -> Any:
@@ -86,8 +83,10 @@ class OldSB3(SB3Adapter):
         callback.locals, callback.globals = {}, {}  # None at first, before 0.9
         return callback
 
-    def vec_env(self, makers: Iterable[Callable[[], Any]]) -> Any:
-        return super().vec_env([partial(_gym_env, make) for make in makers])
+    def _in_form(self, make: Callable[[], Any], monitored: bool = False) -> Any:
+        """Their `Monitor` takes only a Gym env."""
+        env = GymEnv(self.spaces.wrap(make()))
+        return Monitor(env) if monitored else env
 
 
 adapters = [OldSB3(algorithm) for algorithm in (sb3.PPO, sb3.A2C, sb3.DQN, sb3.SAC)]

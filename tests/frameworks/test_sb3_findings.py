@@ -16,6 +16,7 @@ from stable_baselines3.common.callbacks import (  # noqa: E402
     CallbackList,
     EvalCallback,
     EveryNTimesteps,
+    ProgressBarCallback,
     StopTrainingOnMaxEpisodes,
 )
 from stable_baselines3.common.env_util import make_vec_env  # noqa: E402
@@ -121,3 +122,10 @@ def test_ars_counts_each_step_once_for_each_playing_env():
     env = make_vec_env("Pendulum-v1", 2, wrapper_class=Counted)
     model = tiny(ARS, env=env, n_delta=1, n_eval_episodes=2).learn(1)
     assert model.num_timesteps == 2 * len(steps)
+
+
+def test_ars_gives_the_bar_of_a_continued_run_too_small_a_total():
+    model = tiny(ARS, n_delta=1).learn(1)
+    done = model.num_timesteps
+    model.learn(10, bar := ProgressBarCallback(), reset_num_timesteps=False)
+    assert bar.pbar.total == 10 - done < 0

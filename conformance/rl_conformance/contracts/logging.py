@@ -54,6 +54,14 @@ def _one_of(row: Row, what: str, seen: float | None, allowed: Sequence[float | N
     return expect(row.event, what, seen=seen, wanted=wanted, code=code, log=name, mode=mode)
 
 
+def _silent(case: LoopCase) -> Iterator[Check]:
+    """A log that never gets a row breaks its cadence. That it leaves nothing else to judge is no error."""
+    written = {row.event.log for row in rows(case)}
+    for name, log in case.profile.logs.items():
+        if log.cadence and name not in written:
+            yield unseen(case.runs[0].end, f"the {name} log got no row")
+
+
 @contract("logging.cadence", needs=[LOOP, _CADENCE], look_at="the condition under which a row is written")
 def rows_come_when_due(case: LoopCase) -> Iterator[Check]:
     """A log gets a row each time that its declared cadence says so, and at no other time.
@@ -74,6 +82,7 @@ def a_row_is_filed_under_its_moment(case: LoopCase) -> Iterator[Check]:
     The label is the x axis of each curve. If it begins at 0 again in a continued or loaded run, the new rows
     are drawn over the old ones.
     """
+    yield from _silent(case)
     for row in rows(case):
         if row.log.label and (allowed := allowed_counts(case, row, row.log.label)):
             yield _one_of(row, f"the label ({row.log.label})", row.event.label, allowed, code="label")
@@ -92,6 +101,7 @@ def counts_are_what_happened(case: LoopCase) -> Iterator[Check]:
     risen since the row before. The episodes and the rollout that end in the very step of a stop or of a
     checkpoint may be carried into the next run or not.
     """
+    yield from _silent(case)
     for row in rows(case):
         for count in (count for count in _COUNTS if count in row.log.columns):
             seen = row.event.values.get(count)
@@ -112,6 +122,7 @@ def means_are_of_real_episodes(case: LoopCase) -> Iterator[Check]:
     They are what a user judges a run by. An unfinished episode, one of an evaluation and one from before a
     restart have no part in them. While the window is empty, a row has no such value, or NaN.
     """
+    yield from _silent(case)
     for row in rows(case):
         for column in (column for column in _MEANS if column in row.log.columns):
             seen = row.event.values.get(column)
@@ -136,6 +147,7 @@ def rates_are_of_this_run(case: LoopCase) -> Iterator[Check]:
     On that clock each transition takes a quarter of a second, and time passes between runs. A value may be
     rounded down. The usual fault divides the timesteps of all runs by the time of the last one.
     """
+    yield from _silent(case)
     for row in rows(case):
         if case.dialect.lag:
             yield unseen(row.event, "the envs run ahead of the trainer, and the clock with them")
@@ -158,6 +170,7 @@ def what_a_callback_records_arrives(case: LoopCase) -> Iterator[Check]:
     A value that is dropped, or held back for a later row, puts the user's own curves out of step with the
     framework's. What is still pending when a run ends may be dropped.
     """
+    yield from _silent(case)
     latest: Counter[str] = Counter()
     for run in case.runs:
         pending: set[str] = set()

@@ -23,7 +23,7 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize
 
 from rl_conformance.adapters.constructors import fresh, is_unwritten, line_to_write, parameters, unbuildable
-from rl_conformance.adapters.sb3 import schedule
+from rl_conformance.adapters.sb3 import logs, schedule
 from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
@@ -78,7 +78,8 @@ class SB3Adapter(Adapter):
     """Drives an algorithm of Stable-Baselines3, or a subclass of one.
 
     A scenario's `options` are, for the off-policy algorithms, one update for each transition, action noise,
-    and the stock callbacks for logging and for a progress bar.
+    and the stock callbacks for logging and for a progress bar. Its `log_period` is `log_interval`. Where that
+    is above 1, `learn` also shows a progress bar, and with more than two epochs PPO gets a tiny `target_kl`.
 
     A subclass is tried out first, to find what it needs. Each argument here settles one of those needs.
 
@@ -195,6 +196,7 @@ class SB3Adapter(Adapter):
             dialect=DIALECT if self._off_policy else _ON_POLICY_DIALECT,
             # Advantages are normalised over the batch, which needs two of them.
             limits=Limits(min_rollout=1 if self._off_policy else 2),
+            logs={} if variant == "own loop" else logs.declared(self.algorithm, self._off_policy),
             origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=variant),),
         )
 
@@ -217,6 +219,8 @@ class SB3Adapter(Adapter):
                 "buffer_size": _LONG_RUN,
             }
         batch = scenario.envs * scenario.rollout
+        if scenario.log_period > 1 and scenario.updates > 2 and "n_epochs" in self._taken:
+            common["target_kl"] = 1e-12  # the log must not count the epochs that this skips
         return common | {"n_steps": scenario.rollout, "n_epochs": scenario.updates, "batch_size": batch}
 
     def arguments(self, scenario: LoopScenario) -> dict[str, Any]:
@@ -296,12 +300,15 @@ class SB3Adapter(Adapter):
         return model
 
     def _training_env(self, rig: Rig) -> Any:
-        makers = [partial(self._in_form, make) for make in rig.env_makers(continuous=self.continuous)]
+        form = self._in_form
+        if any("episode_return" in log.columns for log in self.profile.logs.values()):
+            form = partial(form, monitored=True)  # the log has its episodes from there
+        makers = [partial(form, make) for make in rig.env_makers(continuous=self.continuous)]
         return makers[0]() if self._needs.plain_env else self.vec_env([*makers])
 
-    def _in_form(self, make: Callable[[], Any]) -> Any:
+    def _in_form(self, make: Callable[[], Any], monitored: bool = False) -> Any:
         env = self.spaces.wrap(make())
-        return Monitor(env) if self._needs.monitored else env
+        return Monitor(env) if monitored or self._needs.monitored else env
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
         return self._watched(rig, self.algorithm.load(path, self._training_env(rig), device="cpu"))
@@ -309,7 +316,8 @@ class SB3Adapter(Adapter):
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
         given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)
         goes_on: dict[str, Any] = {} if run.mode in ("fresh", "restart") else {"reset_num_timesteps": False}
-        trainer.learn(run.budget, callback=given, **goes_on)
+        with logs.listening(self._rig, trainer, self.profile.logs) as logging:
+            trainer.learn(run.budget, callback=given, **goes_on, **logging)
 
     def benchmark(self) -> Benchmark:
         return SB3Benchmark(self)
@@ -329,12 +337,12 @@ class SB3Adapter(Adapter):
     def _watched(self, rig: Rig, model: BaseAlgorithm) -> BaseAlgorithm:
         if self._prepare:
             self._prepare(model)
-        made, self._made = self._made, []
+        made, self._made, self._rig = self._made, [], rig
         for callback in made:
-            callback.running = model
+            callback.running, callback.records = model, bool(self.profile.logs)
         # Without a logger of its own, each run leaves a folder behind.
-        (logs := rig.folder / "logs").mkdir(exist_ok=True)
-        model.set_logger(Logger(str(logs), [ScoreWriter(rig)]))
+        (folder := rig.folder / "logs").mkdir(exist_ok=True)
+        model.set_logger(Logger(str(folder), [(logs.RowWriter if self.profile.logs else ScoreWriter)(rig)]))
         rig.watch_hyperparameters(partial(_hyperparameters, model, self._taken))
         parts.reuse_compiled_code(model, self._compiled)
         features = self.profile.features

@@ -14,6 +14,7 @@ CONTEXT: frozenset[Value] = frozenset({"has_trainer", "has_env", "has_logger"})
 COUNTERS: frozenset[Value] = CONTEXT | {"timesteps", "calls", "start_values"}
 FROM_PARENT: frozenset[Value] = frozenset({"parent", "score"})
 _LAST_STEP: frozenset[Value] = frozenset({"observations", "rewards", "dones"})
+_OUTPUTS = ("stdout", "log", "json", "csv", "tensorboard")  # those that a subclass may add
 
 
 def offered_values(off_policy: bool) -> dict[Hook, frozenset[Value]]:
@@ -37,13 +38,14 @@ class ProbeCallback(BaseCallback):
         self.probe = probe
         self.spaces = spaces or Spaces()
         self.running: Any = None
+        self.records = False
 
     def _hear(self, hook: Hook, **more: Any) -> Any:
         seen, infos = self.locals, self.locals.get("infos")
         if not isinstance(infos, list | tuple):  # a loop of its own may mean something else by the name
             infos = None
         at_start = {"total_timesteps": seen.get("total_timesteps"), "globals": self.globals.get("__name__")}
-        return self.probe.hear(
+        answer = self.probe.hear(
             hook,
             timesteps=self.num_timesteps,
             calls=self.n_calls,
@@ -62,6 +64,9 @@ class ProbeCallback(BaseCallback):
             has_logger=self.logger is self.running.logger,
             **more,
         )
+        if self.records:
+            self.logger.record(*self.probe.record(hook), exclude=_OUTPUTS)
+        return answer
 
     def _stamps(self, observations: Any, rows: int | None = None) -> Any:
         if isinstance(observations, dict) and rows is not None:

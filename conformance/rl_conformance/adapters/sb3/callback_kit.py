@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 from stable_baselines3.common import logger as native
 from stable_baselines3.common.monitor import LoadMonitorResultsError, Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
@@ -67,6 +68,7 @@ class SB3Kit(CallbackKit):
         fitted.vec_env = partial(self._vec_env, adapter.vec_env)
         fitted.arguments = partial(self._arguments, adapter.arguments)
         fitted._made = []
+        fitted.profile = replace(adapter.profile, logs={})  # a user's callback gets the real clock and bar
         self._spaces = adapter.spaces
         if setting.env:  # a user's env has the form that it needs
             fitted._in_form = lambda make: make()

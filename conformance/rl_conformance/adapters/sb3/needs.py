@@ -1,8 +1,10 @@
 """What a subclass of an algorithm needs in order to train, and what can be judged of it."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import CodeType
 from typing import Any
 
 from gymnasium import Space
@@ -19,6 +21,24 @@ def is_stock(cls: type) -> bool:
     package = cls.__module__.partition(".")[0]
     in_contrib = package == "sb3_contrib" and cls.__name__ in _STOCK_IN_CONTRIB
     return in_contrib or package in ("stable_baselines3", "abc", "builtins")
+
+
+def words_in(function: Any) -> set[str]:
+    """The names and the strings that a function's code uses, apart from its docstring."""
+    codes, words = [getattr(inspect.unwrap(function), "__code__", None)], set()
+    for code in codes:
+        if isinstance(code, CodeType):
+            codes += code.co_consts
+            words |= {*code.co_names, *code.co_varnames[code.co_argcount :]}
+            words |= {text for text in code.co_consts if isinstance(text, str) and text != function.__doc__}
+            words |= {name for each in code.co_consts if isinstance(each, tuple) for name in map(str, each)}
+    return words
+
+
+def words_of(cls: type) -> set[str]:
+    """The names of a class's own methods, and the words in them."""
+    methods = (each for each in vars(cls).values() if inspect.isfunction(each))
+    return {*vars(cls), *(word for method in methods for word in words_in(method))}
 
 
 @dataclass(frozen=True)
@@ -71,6 +91,8 @@ class Scope:
         learned: The attributes that hold what it learns, if that is not its policy's parameters.
         normalizes: Whether it has a `VecNormalize`, which the evaluation env then needs too.
         frames: How many frames it stacks itself.
+        log_window: How many episodes the means in its log cover.
+        own_logging: The columns, and `cadence` or `label`, that it logs in a way of its own.
     """
 
     hooks: set[Hook] = field(default_factory=set)
@@ -82,6 +104,8 @@ class Scope:
     learned: tuple[str, ...] = ()
     normalizes: bool = False
     frames: int = 1
+    log_window: int = 100
+    own_logging: set[str] = field(default_factory=set)
 
     def narrow(self, profile: Profile, needs: Needs) -> Profile:
         """The class's profile, from that of its base."""
@@ -98,4 +122,14 @@ class Scope:
         features, dialect = profile.features - self.features, replace(profile.dialect, **self.dialect)
         if Feature.LOAD not in features or limits.max_envs == 1:
             features -= {Feature.LOAD_OTHER_ENVS}
-        return replace(profile, hooks=hooks, features=features, dialect=dialect, limits=limits)
+        logs = {
+            name: replace(
+                log,
+                columns=frozenset(column for column in log.columns if column not in self.own_logging),
+                window=self.log_window,
+                label=None if "label" in self.own_logging else log.label,
+                cadence=None if "cadence" in self.own_logging else log.cadence,
+            )
+            for name, log in profile.logs.items()
+        }
+        return replace(profile, hooks=hooks, features=features, dialect=dialect, limits=limits, logs=logs)

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 from rl_conformance.adapters.constructors import missing_arguments, parameters, refused_argument
 from rl_conformance.adapters.sb3 import schedule, weights
 from rl_conformance.adapters.sb3.needs import Scope, is_stock
+from rl_conformance.adapters.sb3.own_logs import own_parts
 from rl_conformance.adapters.unreached import hook_calling_methods, unreached
 from rl_conformance.harness.trial import Attempt, attempt
 from rl_conformance.harness.values import array
@@ -90,6 +91,7 @@ class Trial:
         self._check_values()
         self._check_weights()
         self._check_loading()
+        self._check_logs()
         if methods := hook_calling_methods(self._adapter.algorithm, is_stock, _HOOK_NAMES):
             self._check_dialect()
             self._settle()
@@ -230,6 +232,22 @@ class Trial:
                 reason = f"Updates change {', '.join(self._scope.learned)}, which `load` does not restore."
                 fix = "If those are weights, that is a defect: `weights=lambda model: [...]` has it judged."
                 self._leave_out("loading", reason, fix, _LOADING)
+
+    def _check_logs(self) -> None:
+        if self._has_own_loop and not self._adapter.profile.logs:
+            self._leave_out("its log", "It has a loop of its own, so we cannot know what its log means.")
+            return
+        self._scope.log_window = getattr(self._model, "_stats_window_size", None) or self._scope.log_window
+        self._settle()
+        first = self._first.scenario
+        run = Run(budget=first.runs[0].budget + 4 * first.rollout + 8)
+        played = self._play(log_period=2, updates=2, runs=(run,))
+        takes_interval = "log_interval" in parameters(self._adapter.algorithm, "learn")
+        if parts := own_parts(self._model, self._adapter.profile, played, takes_interval):
+            self._scope.own_logging = parts
+            self._settle()
+            reason = "It logs these in a way of its own, or not at all, so we cannot know what is right."
+            self._leave_out(f"its log's {', '.join(sorted(parts))}", reason)
 
     def _check_dialect(self) -> None:
         """Where a class calls hooks itself, it may have chosen another of the legitimate designs."""

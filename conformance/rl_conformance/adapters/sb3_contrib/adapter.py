@@ -9,8 +9,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from rl_conformance.adapters.sb3.adapter import DIALECT, SB3Adapter
 from rl_conformance.adapters.sb3.callback import CONTEXT, COUNTERS, FROM_PARENT
+from rl_conformance.adapters.sb3.logs import declared
 from rl_conformance.harness.adapter import Adapter
-from rl_conformance.profile import Feature, Hook, Limits, Origin, Profile
+from rl_conformance.profile import Feature, Hook, Limits, Log, Origin, Profile
+from rl_conformance.profile.logs import Column
 from rl_conformance.scenario.loop import LoopScenario
 
 ALGORITHMS: tuple[type[BaseAlgorithm], ...] = tuple(getattr(contrib, name) for name in contrib.__all__)
@@ -37,8 +39,14 @@ class ContribAdapter(SB3Adapter):
         profile = super()._describe()
         origin = Origin(framework="sb3_contrib", version=contrib.__version__, variant=self._base)
         profile = replace(profile, origins=(origin, *profile.origins))
+        if self._base == "TRPO":  # its `n_updates` counts rounds, each of which draws several times
+            return replace(profile, logs=_without(profile.logs, "passes"))
         if self._base != "ARS":
             return profile
+        # Its means are over the episodes that it has scored, and it logs no other count than timesteps.
+        stock = declared(self.algorithm, off_policy=False)
+        logs = _without(stock, "passes", "iterations", "episode_return", "episode_length")
+        logs["training"] = replace(logs["training"], per_run=frozenset(), lifelong=frozenset({"iterations"}))
         # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and no
         # training mode. A rollout is never cut short, so each gets its rollout_end.
         return replace(
@@ -51,11 +59,16 @@ class ContribAdapter(SB3Adapter):
             features=profile.features - {Feature.OPTIMIZER_STATE, Feature.POLICY_MODE} | {Feature.OPTIONS},
             dialect=replace(DIALECT, rollouts="variable", rollout_end_after_stop="fires"),
             limits=Limits(),
+            logs=logs,
         )
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
         episodes = {"n_eval_episodes": 2} if self._base == "ARS" and scenario.options else {}
         return super().settings(scenario) | _POLICIES.get(self._base, {}) | episodes
+
+
+def _without(logs: dict[str, Log], *columns: Column) -> dict[str, Log]:
+    return {name: replace(log, columns=log.columns.difference(columns)) for name, log in logs.items()}
 
 
 def adapt(cls: type) -> Adapter | None:

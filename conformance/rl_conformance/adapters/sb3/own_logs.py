@@ -1,0 +1,61 @@
+"""Finding the parts of the log that a subclass writes in a way of its own, and that cannot be judged.
+
+A part is left out only if the subclass has code for it, and a plain run shows that it differs from the stock
+one. A part that the subclass breaks without such code, or only in some runs, is left for the contracts.
+"""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from rl_conformance.adapters.sb3.logs import KEYS
+from rl_conformance.adapters.sb3.needs import is_stock, words_in, words_of
+from rl_conformance.contracts import BUNDLED
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.harness.trial import Attempt
+from rl_conformance.profile import Profile
+
+_DUMPS = frozenset({"dump_logs", "_dump_logs"})
+_OWN_LOGGER = frozenset({"set_logger", "_logger", "configure", "configure_logger"})
+_EPISODES = ("ep_info_buffer", "_update_info_buffer", "stats_window_size", "_stats_window_size")
+_SIGNS: Mapping[str, tuple[str, ...]] = {
+    "cadence": ("dump", "log_interval"),
+    "label": ("dump",),
+    "recorded": ("dump", "name_to_value"),
+    **dict.fromkeys(("episode_return", "episode_length"), _EPISODES),
+    **dict.fromkeys(("elapsed", "rate"), ("start_time",)),
+}
+_ALIKE = ({"episode_return", "episode_length"}, {"elapsed", "rate"})
+_PARTS = {"missed-row": "cadence", "extra-row": "cadence", "last-position": "position", "total": "position"}
+
+
+def own_parts(model: Any, profile: Profile, played: Attempt, takes_interval: bool) -> set[str]:
+    """Those of the columns, `cadence` and `label` that are the subclass's own."""
+    case = LoopCase(profile, played.scenario, tuple(played.events), lambda scenario, attempt: ())
+    contracts = [each for each in BUNDLED.values() if each.family == "logging" and not each.lacking(profile)]
+    checks = [check for contract in contracts for check in contract.checks(case) if not check.unseen]
+    reached = {_PARTS.get(check.code, check.code) for check in checks}
+    broken = {_PARTS.get(check.code, check.code) for check in checks if check.problem}
+    parts = {"cadence", "label", *profile.logs["training"].columns}
+    differing = broken | (parts - reached)
+    for alike in _ALIKE:  # one of them may be right by chance
+        differing |= alike if alike & differing else set()
+    own = _written_by(type(model), parts)
+    if "cadence" in own & differing or not takes_interval:
+        own |= {"cadence"} | (parts - reached)
+    lacks_bar = "progress" in profile.logs and "position" not in reached
+    return (own & differing) | ({"position", "total"} if lacks_bar else set())
+
+
+def _written_by(algorithm: type, parts: set[str]) -> set[str]:
+    classes = [cls for cls in algorithm.__mro__ if not is_stock(cls)]
+    words = {word for cls in classes for word in words_of(cls)}
+    members = (member for cls in classes for member in vars(cls).items())
+    methods = [(name, words_in(member)) for name, member in members if inspect.isfunction(member)]
+    own_loop = any(name in ("learn", "collect_rollouts") and name not in used for name, used in methods)
+    logs_elsewhere = any(name in _DUMPS and used and not used & {"logger", *_DUMPS} for name, used in methods)
+    if own_loop or logs_elsewhere or words & _OWN_LOGGER:
+        return parts
+    keys = {str(column): key for column, key in KEYS.items()}
+    own = {part for part in parts if words & {keys.get(part), *_SIGNS.get(part, ())}}
+    return own | {"cadence" for name, used in methods if name not in _DUMPS and used & _DUMPS}

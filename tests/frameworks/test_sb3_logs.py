@@ -1,0 +1,161 @@
+"""Subclasses of Stable-Baselines3 whose log is wrong, and those that only log in a way of their own."""
+
+import time
+from importlib.util import find_spec
+
+import pytest
+
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.engine.counts import Traces
+from rl_conformance.generation.loop import KIND
+from rl_conformance.generation.pool import corpus_of
+from tests.designs.judging import started
+from tests.support import require
+
+require(find_spec("stable_baselines3"), "stable-baselines3")
+
+from stable_baselines3 import A2C, DQN, PPO  # noqa: E402
+from stable_baselines3.common.logger import Logger  # noqa: E402
+
+from rl_conformance.adapters.sb3 import SB3Adapter  # noqa: E402
+
+
+class Silent(A2C):
+    def dump_logs(self, iteration=0):
+        pass
+
+
+class LabelsEachRunFromZero(DQN):
+    def dump_logs(self):
+        logger = self.logger
+        logger.dump = lambda step: Logger.dump(logger, step - self._num_timesteps_at_start)
+        super().dump_logs()
+        del logger.dump
+
+
+class CountsPlannedEpochs(PPO):
+    def train(self):
+        planned = self._n_updates + self.n_epochs
+        super().train()
+        self._n_updates = planned
+        self.logger.record("train/n_updates", planned)
+
+
+class RateOfAllRuns(A2C):
+    def _setup_learn(self, *args, **kwargs):
+        result = super()._setup_learn(*args, **kwargs)
+        self._num_timesteps_at_start = 0
+        return result
+
+
+class ForgetsEpisodesBetweenRuns(A2C):
+    def _setup_learn(self, *args, **kwargs):
+        self.ep_info_buffer = None
+        return super()._setup_learn(*args, **kwargs)
+
+
+class LogsElsewhere(A2C):
+    def dump_logs(self, iteration=0):
+        self.history = [self.num_timesteps]
+
+
+class HasItsOwnLogger(A2C):
+    def _setup_learn(self, *args, **kwargs):
+        self.set_logger(Logger(self.logger.dir, []))
+        return super()._setup_learn(*args, **kwargs)
+
+
+class LogsAfterEachUpdateToo(A2C):
+    def train(self):
+        super().train()
+        self.dump_logs()
+
+
+class WritesRowsOfItsOwn(A2C):
+    def train(self):
+        super().train()
+        self.logger.record("mine/time", time.time())
+        self.logger.dump(self._n_updates)
+
+
+class MeansSinceTheLastRow(A2C):
+    def dump_logs(self, iteration=0):
+        super().dump_logs(iteration)
+        self.ep_info_buffer.clear()
+
+
+class HasAShortWindow(A2C):
+    def __init__(self, *args, stats_window_size=2, **kwargs):
+        super().__init__(*args, stats_window_size=stats_window_size, **kwargs)
+
+
+class TrainsMoreBesides(A2C):
+    def train(self):
+        super().train()
+        list(self.rollout_buffer.get(None))
+
+
+def violations(adapter):
+    """The codes that fail in the scenarios with a log period. Each contract that applies must be reached."""
+    with started(adapter) as target:
+        (profile,) = target.hello.variants
+        scenarios = [each for each in corpus_of(KIND, profile) if each.log_period > 1]
+        cases = [Traces(target, profile).case(LoopCase, scenario) for scenario in scenarios]
+    found = set()
+    for contract in CONTRACTS.values():
+        if contract.family == "logging" and not contract.lacking(profile):
+            checks = [check for case in cases for check in contract.checks(case)]
+            assert checks, contract.id
+            found |= {check.code for check in checks if check.problem}
+    return found
+
+
+def own_parts(adapter):
+    names = (each.name.partition("its log's ")[2] for each in adapter.left_out)
+    return {part for name in names if name for part in name.split(", ")}
+
+
+@pytest.mark.parametrize(
+    ("cls", "codes"),
+    [
+        (Silent, {"missed-row"}),
+        (LabelsEachRunFromZero, {"label"}),
+        (CountsPlannedEpochs, {"passes"}),
+        (RateOfAllRuns, {"rate"}),
+        (ForgetsEpisodesBetweenRuns, {"episode_return"}),
+    ],
+)
+def test_a_wrong_log_is_found(cls, codes):
+    adapter = SB3Adapter(cls)
+    assert own_parts(adapter) == set()
+    assert violations(adapter) == codes
+
+
+ALL = {"cadence", "label", "recorded", "timesteps", "iterations", "passes"}
+ALL |= {"episode_return", "episode_length", "elapsed", "rate"}
+
+
+@pytest.mark.parametrize(
+    ("cls", "parts"),
+    [
+        (LogsElsewhere, ALL),
+        (HasItsOwnLogger, ALL),
+        (LogsAfterEachUpdateToo, {"cadence"}),
+        (MeansSinceTheLastRow, {"episode_return", "episode_length"}),
+        (WritesRowsOfItsOwn, set()),
+        (HasAShortWindow, set()),
+        (TrainsMoreBesides, set()),
+    ],
+)
+def test_logging_of_its_own_is_left_out_and_told(cls, parts):
+    adapter = SB3Adapter(cls)
+    assert own_parts(adapter) == parts
+    assert violations(adapter) == set()
+
+
+def test_the_real_clock_is_back_after_a_scenario():
+    from stable_baselines3.common import base_class
+
+    violations(SB3Adapter(A2C))
+    assert base_class.time is time
