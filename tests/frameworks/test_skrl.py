@@ -44,7 +44,10 @@ def test_the_profiles_in_the_docs_are_current(run):
 def test_each_known_failure_shows_and_nothing_else(run, variant):
     assert not run.having(variant, "failed", "advice", "error")
     assert run.having(variant, "known") == listed("skrl", VARIANTS[variant], run.target["version"])
-    assert len(run.having(variant, "passed", "known")) >= 25
+
+
+def test_many_contracts_are_judged(run):
+    assert len(run.having("DQN", "passed", "known")) >= 25
 
 
 def test_each_failure_that_a_reset_causes_names_it(run):

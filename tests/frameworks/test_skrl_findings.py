@@ -29,9 +29,11 @@ class Q(DeterministicMixin, Model):
 
 @pytest.fixture
 def trainer(tmp_path):
-    def build(kind, timesteps, checkpoint_interval=0):
+    def build(kind, timesteps, checkpoint_interval=0, **vector):
         """A DQN on two CartPoles, whose episodes have two steps that each give a reward of 1."""
-        env = wrap_env(gymnasium.make_vec("CartPole-v1", 2, "sync", max_episode_steps=2), verbose=False)
+        env = wrap_env(
+            gymnasium.make_vec("CartPole-v1", 2, "sync", vector, max_episode_steps=2), verbose=False
+        )
         spaces = {
             "observation_space": env.observation_space,
             "action_space": env.action_space,
@@ -72,3 +74,11 @@ def test_the_first_step_gets_no_checkpoint_at_an_interval_of_one(trainer, tmp_pa
 def test_the_step_trainer_saves_the_second_steps_checkpoint_after_the_first(trainer, tmp_path):
     trainer(StepTrainer, 4, checkpoint_interval=2).train()
     assert checkpoints(tmp_path) == ["agent_2.pt"]
+
+
+def test_a_truncated_step_is_stored_as_leading_to_the_next_episode(trainer):
+    trained = trainer(SequentialTrainer, 3, autoreset_mode="SameStep")
+    trained.train()
+    stored = trained.agents.memory.get_tensor_by_name
+    assert not stored("terminated")[1].any()  # so the value of what follows is added to the reward
+    assert torch.equal(stored("next_observations")[1], stored("observations")[2])

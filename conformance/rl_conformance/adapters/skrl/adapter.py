@@ -16,13 +16,18 @@ from skrl.trainers.torch import SequentialTrainer, StepTrainer
 from rl_conformance.adapters.constructors import fresh, unbuildable
 from rl_conformance.adapters.skrl.agents import base_of, family_of, supported
 from rl_conformance.adapters.skrl.benchmark import SkrlBenchmark
-from rl_conformance.adapters.skrl.listener import HOOKS, Listener
+from rl_conformance.adapters.skrl.listener import (
+    OFF_POLICY_HOOKS,
+    ON_POLICY_HOOKS,
+    Listener,
+    OffPolicyListener,
+)
 from rl_conformance.core.errors import TargetError
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
-from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile
+from rl_conformance.profile import Cadence, Dialect, Feature, Limits, Origin, Profile
 from rl_conformance.scenario.loop import Run
 from rl_conformance.scenario.nodes import CheckpointNode
 
@@ -76,20 +81,17 @@ class SkrlAdapter(Adapter):
         self.agent_class, self.trainer_class = agent_class, trainer_class
         self._family, self._envs, self._arguments = family, envs, arguments
         self._stepwise = issubclass(trainer_class, StepTrainer)
-        hooks = dict(HOOKS)
-        if family.on_policy:
-            hooks[Hook.ROLLOUT_END] -= {"memory"}
         loop = base_of(trainer_class) + ("+next_step" if envs == "next_step" else "")
         self.profile = Profile(
             name=name or agent_class.__name__,
-            hooks=hooks,
+            hooks=ON_POLICY_HOOKS if family.on_policy else OFF_POLICY_HOOKS,
             features=_FEATURES if family.on_policy else _FEATURES | {Feature.WARMUP},
             dialect=Dialect(
                 counters="index",
                 timestep_unit="vector_steps",
                 budget_unit="vector_steps",
                 budget="exact",
-                rollouts="variable",  # one step each: the scenario's rollout is the time between updates
+                rollouts="fixed" if family.on_policy else "variable",  # one step, whatever the scenario says
                 autoreset=_AUTORESET[envs],
                 stop_channel="none",
                 checkpoints=Cadence(unit="vector_steps", rule="modulo"),
@@ -105,7 +107,9 @@ class SkrlAdapter(Adapter):
         )
 
     def wrap(self, probe: Probe) -> type[Listener]:
-        return type("Listener", (Listener,), {"probe": probe})
+        return type(
+            "Listener", (Listener if self._family.on_policy else OffPolicyListener,), {"probe": probe}
+        )
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> None:
         rig.watch_checkpoints(lambda: rig.folder.glob("run/checkpoints/agent_*.pt"))

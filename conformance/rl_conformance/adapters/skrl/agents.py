@@ -86,10 +86,6 @@ def _replay(scenario: LoopScenario) -> dict[str, Any]:
     return {"batch_size": 1, "gradient_steps": scenario.updates, "learning_starts": starts}
 
 
-def _q_learning(scenario: LoopScenario) -> dict[str, Any]:
-    return _replay(scenario) | {"update_interval": scenario.rollout}
-
-
 def _one_pass(scenario: LoopScenario) -> dict[str, Any]:
     return {"rollouts": scenario.rollout, "mini_batches": 1}
 
@@ -98,7 +94,7 @@ def _passes(scenario: LoopScenario) -> dict[str, Any]:
     return _one_pass(scenario) | {"learning_epochs": scenario.updates}
 
 
-_DQN = Family(("q_network",), _q_learning)
+_DQN = Family(("q_network",), _replay)
 _PPO = Family(("policy", "value"), _passes, on_policy=True, stochastic=True)
 _TD3 = Family(("policy", "critic_1", "critic_2"), _replay, optimizer="critic_optimizer")
 _FAMILIES = {

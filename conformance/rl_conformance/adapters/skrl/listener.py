@@ -8,29 +8,28 @@ from rl_conformance.harness.probe import Probe
 from rl_conformance.profile import Hook, Value
 
 _CLOCK: frozenset[Value] = frozenset({"timesteps", "progress"})
-HOOKS: dict[Hook, frozenset[Value]] = {
+ON_POLICY_HOOKS: dict[Hook, frozenset[Value]] = {
     Hook.SETUP: frozenset(),
-    Hook.ROLLOUT_START: _CLOCK,
     Hook.STEP: _CLOCK | {"observations", "actions", "rewards", "dones", "truncations"},
-    Hook.ROLLOUT_END: _CLOCK | {"memory"},
     Hook.TRAIN_END: _CLOCK,
-    Hook.ITERATION_END: _CLOCK,
     Hook.STATE_SAVE: frozenset({"timesteps"}),
+}
+# An off-policy agent learns after each interaction, so there the methods around one enclose a rollout.
+OFF_POLICY_HOOKS = ON_POLICY_HOOKS | {
+    Hook.ROLLOUT_START: _CLOCK,
+    Hook.ROLLOUT_END: _CLOCK | {"memory"},
+    Hook.ITERATION_END: _CLOCK,
 }
 
 
 class Listener(Agent):
-    """Stands before an agent's class, as a user's subclass would. Each interaction is a rollout."""
+    """Stands before an agent's class, as a user's subclass would."""
 
     probe: ClassVar[Probe]
 
     def init(self, **arguments: Any) -> None:
         super().init(**arguments)
         self.probe.hear(Hook.SETUP)
-
-    def pre_interaction(self, **clock: int) -> None:
-        self.probe.hear(Hook.ROLLOUT_START, **_counters(**clock))
-        super().pre_interaction(**clock)
 
     def record_transition(self, **given: Any) -> None:
         self.probe.hear(
@@ -44,11 +43,6 @@ class Listener(Agent):
         )
         super().record_transition(**given)
 
-    def post_interaction(self, **clock: int) -> None:
-        self.probe.hear(Hook.ROLLOUT_END, **_counters(**clock), memory=_transitions(self.memory))
-        super().post_interaction(**clock)
-        self.probe.hear(Hook.ITERATION_END, **_counters(**clock))
-
     def update(self, **clock: int) -> None:
         super().update(**clock)
         self.probe.hear(Hook.TRAIN_END, **_counters(**clock))
@@ -59,13 +53,23 @@ class Listener(Agent):
         super().write_checkpoint(timestep=timestep, timesteps=timesteps)
 
 
+class OffPolicyListener(Listener):
+    """Also reports the methods around each interaction."""
+
+    def pre_interaction(self, **clock: int) -> None:
+        self.probe.hear(Hook.ROLLOUT_START, **_counters(**clock))
+        super().pre_interaction(**clock)
+
+    def post_interaction(self, **clock: int) -> None:
+        self.probe.hear(Hook.ROLLOUT_END, **_counters(**clock), memory=_transitions(self.memory))
+        super().post_interaction(**clock)
+        self.probe.hear(Hook.ITERATION_END, **_counters(**clock))
+
+
 def _counters(timestep: int, timesteps: int) -> dict[str, float]:
     return {"timesteps": timestep, "progress": timestep / timesteps}
 
 
-def _transitions(memory: Any) -> dict[str, Any] | None:
-    """What a replay memory holds. That of an on-policy agent has no next observations."""
+def _transitions(memory: Any) -> dict[str, Any]:
     names = ("observations", "next_observations")
-    if not set(names) <= set(memory.get_tensor_names()):
-        return None
     return {name: memory.get_tensor_by_name(name).flatten(0, 1)[: len(memory)] for name in names}
