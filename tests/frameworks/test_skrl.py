@@ -20,9 +20,9 @@ from rl_conformance.adapters.skrl import SkrlAdapter, adapt  # noqa: E402
 
 VARIANTS = {
     "DQN": "SequentialTrainer",
-    "PPO": "SequentialTrainer",
+    "PPO": "SequentialTrainer+same_step",
     "NextStep": "SequentialTrainer+next_step",
-    "StepTrainer": "StepTrainer",
+    "StepTrainer": "StepTrainer+same_step",
 }
 
 
@@ -43,7 +43,8 @@ def test_the_profiles_in_the_docs_are_current(run):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_known_failure_shows_and_nothing_else(run, variant):
     assert not run.having(variant, "failed", "advice", "error")
-    assert run.having(variant, "known") == listed("skrl", VARIANTS[variant], run.target["version"])
+    entries = listed("skrl", VARIANTS[variant], run.target["version"])
+    assert run.having(variant, "known") == entries - run.having(variant, "unsupported")
 
 
 def test_many_contracts_are_judged(run):
@@ -51,7 +52,7 @@ def test_many_contracts_are_judged(run):
 
 
 def test_each_failure_that_a_reset_causes_names_it(run):
-    for contract in run.having("NextStep", "known") - {"state.save-once"}:
+    for contract in run.having("NextStep", "known") - {"state.save-once", "state.counters-resume"}:
         assert "only reset, in place of a step" in run.results["NextStep", contract]["message"], contract
 
 

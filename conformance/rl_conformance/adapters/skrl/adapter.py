@@ -81,7 +81,7 @@ class SkrlAdapter(Adapter):
         self.agent_class, self.trainer_class = agent_class, trainer_class
         self._family, self._envs, self._arguments = family, envs, arguments
         self._stepwise = issubclass(trainer_class, StepTrainer)
-        loop = base_of(trainer_class) + ("+next_step" if envs == "next_step" else "")
+        loop = base_of(trainer_class) + ("" if envs == "single" else f"+{envs}")
         self.profile = Profile(
             name=name or agent_class.__name__,
             hooks=ON_POLICY_HOOKS if family.on_policy else OFF_POLICY_HOOKS,
