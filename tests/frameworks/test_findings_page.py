@@ -15,6 +15,7 @@ FRAMEWORKS = [
     "benchmarl",
     "d3rlpy",
     "skrl",
+    "lightning",
     "malib",
     "sb3_contrib",
     "stable_baselines3",

@@ -139,4 +139,4 @@ def test_the_double_fetch_is_the_only_cause_of_its_known_failures():
     only_there = listed("lightning", "Rollouts", pl.__version__) - listed(
         "lightning", "Steps", pl.__version__
     )
-    assert [result.status for result in results(fetches_once, "Rollouts", *only_there)] == ["passed"] * 5
+    assert [result.status for result in results(fetches_once, "Rollouts", *only_there)] == ["passed"] * 6
