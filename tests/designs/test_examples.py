@@ -1,5 +1,6 @@
 """The second worked example."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -40,3 +41,4 @@ def test_a_bug_in_the_example_is_caught(right, wrong, contract, tmp_path):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 1
     assert f"{contract} (MUST)" in done.stdout
+    assert re.search(r"Smallest case: .* budget \d epochs?", done.stdout)

@@ -263,7 +263,7 @@ class Judge:
                 remarks.append(f"While the case was being made smaller: {error.cause}")
         if violation.check.code == ADAPTER_RAISED and not known:
             return self._result(contract, "error", f"{self._subject}\n{adapter_error(violation)}")
-        evidence = evidence_of(violation, self._replay_command(contract, violation.scenario))
+        evidence = evidence_of(violation, self._profile, self._replay_command(contract, violation.scenario))
         if violation.check.hint:
             remarks.append(violation.check.hint)
         listing: dict[str, Any] = {}

@@ -8,6 +8,7 @@ from rl_conformance.core.escaping import harmless, one_line
 from rl_conformance.engine.counts import Violation
 from rl_conformance.known_failures.entries import data_as_toml
 from rl_conformance.known_failures.narrowing import as_conditions
+from rl_conformance.profile import Profile
 from rl_conformance.results.verdicts import Evidence
 from rl_conformance.scenario import saved
 from rl_conformance.trace import timeline
@@ -17,13 +18,13 @@ _EVENTS_SHOWN = 4
 _EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
 
 
-def evidence_of(violation: Violation, replay: str) -> Evidence:
+def evidence_of(violation: Violation, profile: Profile, replay: str) -> Evidence:
     """What reports keep of a violation. `replay` is the command that runs its case alone."""
     event, scenario = violation.check.event, violation.scenario
     around = violation.trace[max(0, event.index - _EVENTS_BEFORE) : event.index + 1 + _EVENTS_AFTER]
     earlier_sites = (e.site for e in reversed(violation.trace[: event.index + 1]) if e.site)
     return Evidence(
-        case=scenario.describe(),
+        case=scenario.describe_for(profile),
         scenario=saved.to_saved(scenario),
         problem=violation.check.problem or "",
         code=violation.check.code,

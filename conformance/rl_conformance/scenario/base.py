@@ -11,6 +11,10 @@ class BaseScenario(Record, frozen=True, kw_only=True, tag_field="kind"):
         """The scenario in one line of words."""
         raise NotImplementedError
 
+    def describe_for(self, profile: Profile) -> str:
+        """The same, with the units in which this profile reads its numbers."""
+        return self.describe()
+
     def skip_reason(self, profile: Profile) -> str | None:
         """Why the scenario is not valid for this profile; None if it is."""
         raise NotImplementedError

@@ -28,7 +28,7 @@ _STOP_VALUES = {
 _WHEN = {"always": "", "odd": " in odd calls", "first_group": " for the first group"}
 
 
-def describe_loop(scenario: LoopScenario) -> str:
+def describe_loop(scenario: LoopScenario, unit: str = "timesteps") -> str:
     """Such as "1 env, rollout 2, budget 4; callback A asks to stop in call 1"."""
     plain = type(scenario)()
     setting = [plural(scenario.envs, "env"), f"rollout {scenario.rollout}"]
@@ -41,9 +41,10 @@ def describe_loop(scenario: LoopScenario) -> str:
         lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
         setting.append(f"episodes of {'/'.join(lengths)}")
     for run in scenario.runs:
+        budget = run.budget if unit == "timesteps" else plural(run.budget, unit[:-1].replace("_", " "))
         without = "" if run.without is None else f" without callback number {run.without + 1}"
         without += f" on {plural(run.envs, 'env')}" if run.envs else ""
-        setting.append(f"{'budget' if run.mode == 'fresh' else f'then {run.mode} for'} {run.budget}{without}")
+        setting.append(f"{'budget' if run.mode == 'fresh' else f'then {run.mode} for'} {budget}{without}")
     parts = [", ".join(setting)]
     if not scenario.callbacks:
         parts.append("no callbacks")

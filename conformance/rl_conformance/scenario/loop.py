@@ -138,6 +138,9 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     def describe(self) -> str:
         return describe_loop(self)
 
+    def describe_for(self, profile: Profile) -> str:
+        return describe_loop(self, profile.dialect.budget_unit)
+
     def event_ceiling(self) -> int:
         longest_rollout = self.envs * self.rollout * max(episode.length for episode in self.episodes)
         transitions = sum(run.budget + longest_rollout for run in self.runs)
