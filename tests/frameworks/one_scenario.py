@@ -1,5 +1,7 @@
 """A cheap look at an algorithm that shares its loop with one that is judged in full."""
 
+from msgspec.structs import replace
+
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.engine.counts import Traces
@@ -12,11 +14,11 @@ RESUMING = LoopScenario(
 )
 
 
-def assert_trains_and_resumes(adapter):
+def assert_trains_and_resumes(adapter, **changes):
     """It breaks no contract in one scenario, in which it is seen to get its weights and optimizer back."""
     with started(adapter) as target:
         (profile,) = target.hello.variants
-        case = Traces(target, profile).case(LoopCase, RESUMING)
+        case = Traces(target, profile).case(LoopCase, replace(RESUMING, **changes))
         contracts = [c for c in CONTRACTS.values() if c.case is LoopCase and not c.lacking(profile)]
         checks = [(contract.id, check) for contract in contracts for check in contract.checks(case)]
     assert [(contract, check.problem) for contract, check in checks if check.problem] == []

@@ -2,10 +2,12 @@
 
 import dataclasses
 from importlib.util import find_spec
+from itertools import product
 
 import pytest
 
 from rl_conformance.core.errors import TargetError
+from rl_conformance.scenario.loop import Episode
 from tests.bench.measuring import WORKLOADS, workloads_of
 from tests.frameworks.one_scenario import assert_trains_and_resumes
 from tests.frameworks.torchrl_support import Run, kept_profiles, listed, verdict
@@ -50,10 +52,19 @@ def test_offline_training_gets_verdicts_on_ordering_counting_and_state(run):
     assert len(run.having("Online", "passed", "known") | run.having("Offline", "passed", "known")) >= 30
 
 
-@pytest.mark.parametrize("online", [False, True])
-@pytest.mark.parametrize("name", ["BC", "BCQ", "CQL", "DiscreteSAC", "PLAS", "TD3"])
+# BC is only run offline: online it would clone its own actions, and have nothing to learn.
+@pytest.mark.parametrize(
+    ("name", "online"),
+    [("BC", False), *product(["BCQ", "CQL", "DiscreteSAC", "PLAS", "TD3"], [False, True])],
+)
 def test_algorithms_with_other_networks_and_optimizers_train_and_resume(name, online):
     assert_trains_and_resumes(D3RLPyAdapter(getattr(algos, name), online=online))
+
+
+@pytest.mark.parametrize("name", ["DQN", "TD3"])
+def test_the_step_that_truncates_an_episode_is_in_the_dataset(name):
+    episodes = (Episode(length=1, truncated=True),)
+    assert_trains_and_resumes(D3RLPyAdapter(getattr(algos, name)), episodes=episodes)
 
 
 def test_discovery_picks_the_entry_point_and_names_what_it_leaves_out(tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import d3rlpy
+import numpy as np
 from d3rlpy.algos import DQN, DiscreteCQL, QLearningAlgoBase
 from d3rlpy.dataset import MDPDataset, create_fifo_replay_buffer
 from d3rlpy.logging import CombineAdapterFactory, FileAdapterFactory
@@ -209,12 +210,14 @@ def _online(rig: Rig, env: Any, continuous: bool) -> dict[str, Any]:
 
 def _offline(rig: Rig, env: Any, continuous: bool) -> dict[str, Any]:
     scenario, rows = rig.scenario, rig.dataset(continuous=continuous)
+    # d3rlpy keeps no next observations, so a truncated episode has one more row, for its last observation.
+    after = np.flatnonzero(rows.truncations) + 1
     dataset = MDPDataset(
-        rows.observations,
-        rows.actions,
-        rows.rewards,
-        rows.terminations,
-        rows.truncations,
+        np.insert(rows.observations, after, rows.next_observations[rows.truncations], axis=0),
+        np.insert(rows.actions, after, 0, axis=0),
+        np.insert(rows.rewards, after, 0),
+        np.insert(rows.terminations, after, False),
+        np.insert(np.zeros_like(rows.truncations), after, True),
         action_space=d3rlpy.ActionSpace.CONTINUOUS if continuous else d3rlpy.ActionSpace.DISCRETE,
         action_size=env.action_space.shape[0] if continuous else int(env.action_space.n),
     )
