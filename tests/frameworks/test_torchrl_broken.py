@@ -47,6 +47,12 @@ class CountsFromZeroAfterALoad(Trainer):
         super().load_from_file(file).collected_frames = 0
 
 
+class LogsOnlyTheFirstBatch(Trainer):
+    def _pre_steps_log_hook(self, batch):
+        if self.collected_frames == batch.numel():
+            super()._pre_steps_log_hook(batch)
+
+
 class CountsRounds(PPOTrainer):
     def _post_optim_complete_log_hook(self, steps, losses):
         super()._post_optim_complete_log_hook(steps // (self.optim_steps_per_batch or 1), losses)
@@ -100,6 +106,7 @@ class ClosesAfterEachEpisode(LogValidationReward):
 
 
 FAULTS = {
+    "logging.cadence": LogsOnlyTheFirstBatch,
     "loss.effect": DetachesTerms,
     "state.round-trip": ForgetsHookState,
     "abort.cleanup-after-exception": ShutsDownOnlyWhenDone,

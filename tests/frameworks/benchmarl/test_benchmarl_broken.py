@@ -65,3 +65,14 @@ def test_the_known_failure_does_not_hide_the_fault(contract, fault):
 
 def test_each_known_failure_has_a_second_bug_seeded_under_it():
     assert FAULTS.keys() | ALWAYS_VIOLATED == listed("benchmarl", "MAPPO", benchmarl.__version__)
+
+
+class LabelsEachRowZero(Experiment):
+    def _setup_logger(self):
+        super()._setup_logger()
+        log = self.logger.log
+        self.logger.log = lambda values, step=None: log(values, step=0)
+
+
+def test_a_wrong_label_is_caught():
+    assert verdict(f"{__name__}:LabelsEachRowZero", "logging.label").status == "failed"

@@ -15,8 +15,10 @@ from benchmarl.models import MlpConfig
 from tensordict import TensorDict
 
 from rl_conformance.adapters.benchmarl.benchmark import BenchMARLBenchmark
+from rl_conformance.adapters.benchmarl.logs import LOGS, WRITTEN_BY
 from rl_conformance.adapters.benchmarl.task import HOOKS, Logbook, ProbeCallback, WitnessTask
 from rl_conformance.adapters.constructors import fresh, missing_arguments, unbuildable
+from rl_conformance.adapters.own_code import own_log
 from rl_conformance.adapters.torchrl.env import require_version
 from rl_conformance.adapters.unreached import hook_calling_methods, unreached
 from rl_conformance.core.errors import TargetError
@@ -72,6 +74,7 @@ class BenchMARLAdapter(Adapter):
         origin = Origin(
             framework="benchmarl", version=benchmarl.__version__, variant=base.upper() or "Experiment"
         )
+        unknown_log = own_log(experiment_class, _is_stock, WRITTEN_BY)
         self.profile = Profile(
             name=name or (config_class if experiment_class is Experiment else experiment_class).__name__,
             hooks=HOOKS,
@@ -80,9 +83,11 @@ class BenchMARLAdapter(Adapter):
             limits=Limits(max_groups=2, whole_batch_periods=True),
             own_terms=_OWN_TERMS.get(base, ()),
             origins=(origin,),
+            logs={} if unknown_log else LOGS,
         )
         hook_methods = [method for method in dir(Experiment) if method.startswith("_on_")]
         self.left_out = unreached(self, hook_calling_methods(experiment_class, _is_stock, hook_methods))
+        self.left_out += unknown_log
 
     def wrap(self, probe: Probe) -> ProbeCallback:
         return ProbeCallback(probe)
@@ -122,7 +127,7 @@ class BenchMARLAdapter(Adapter):
             config=dataclasses.replace(deepcopy(_defaults(ExperimentConfig)), **_settings(rig), **settings),
             callbacks=callbacks,
         )
-        experiment.logger.loggers.append(Logbook(rig, experiment.logger.json_writer))
+        experiment.logger.loggers.append(Logbook(rig, experiment.logger.json_writer, self.profile.logs))
         weights = []
         for group, optimizers in experiment.optimizers.items():
             rig.watch_optimizer(next(iter(optimizers.values())), group)  # each steps once in an update

@@ -3,7 +3,7 @@
 BenchMARL pickles both as it builds an experiment, so they hold nothing but handles and plain values.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from benchmarl.environments import TaskClass
 from benchmarl.experiment import Callback
 from tensordict import TensorDictBase
 
+from rl_conformance.adapters.benchmarl.logs import COLUMNS
 from rl_conformance.adapters.torchrl.env import ScalarLogger, TensorEnv, batch_values
 from rl_conformance.harness.env import WitnessEnv
 from rl_conformance.harness.probe import Probe
@@ -84,14 +85,16 @@ class WitnessTask(TaskClass):
 
 
 class Logbook(ScalarLogger):
-    """Passes on the scores that an experiment logs, and keeps the summary of each group's last round."""
+    """Passes on the scores and rows that are logged, and keeps the summary of each group's last round."""
 
-    def __init__(self, rig: Rig, json_writer: Any) -> None:
+    def __init__(self, rig: Rig, json_writer: Any, logs: Collection[str] = ()) -> None:
         super().__init__(self._sort)
         self.summaries: dict[str, dict[str, float]] = {group: {} for group in rig.scenario.group_names}
-        self._rig, self._json_writer = rig, json_writer
+        self._rig, self._json_writer, self._logs = rig, json_writer, logs
 
     def _sort(self, name: str, value: float, iteration: int | None) -> None:
+        if name in self._logs:
+            self._rig.note_row(name, {COLUMNS[name]: value}, iteration)
         if name == "eval_reward_episode_reward_mean":
             # Loggers are given the iteration. The frames stand in the JSON results, written just before.
             newest = list(self._json_writer.run_data.values())[-1]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import rl_reference
+from rl_conformance.adapters.bars import Screen
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Log
 from rl_conformance.profile.logs import Column
@@ -33,17 +34,6 @@ LOGS = {
 }
 
 
-class _Screen:
-    """The file that a bar is drawn on."""
-
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-
-    def write(self, text: str) -> None:
-        if numbers := text.split():
-            self._rig.note_row("progress", {"position": numbers[0], "total": numbers[1]})
-
-
 def listen(rig: Rig, trainer: rl_reference.Trainer) -> list[rl_reference.Callback]:
     """Have the trainer's rows passed on. Returns a progress bar, where the scenario has a log period."""
 
@@ -56,4 +46,4 @@ def listen(rig: Rig, trainer: rl_reference.Trainer) -> list[rl_reference.Callbac
     log.interval, log.window, log.clock = rig.scenario.log_period, _WINDOW, rig.clock
     if rig.scenario.log_period == 1:
         return []
-    return [rl_reference.ProgressBar(file=_Screen(rig), bar_format="{n} {total}", mininterval=0, position=0)]
+    return [rl_reference.ProgressBar(**Screen(rig, "progress").options)]

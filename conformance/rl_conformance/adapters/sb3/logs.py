@@ -14,8 +14,9 @@ from unittest.mock import patch
 from stable_baselines3.common import callbacks as native
 
 from rl_conformance.adapters.constructors import parameters
+from rl_conformance.adapters.own_code import words_of
 from rl_conformance.adapters.sb3.listeners import ScoreWriter
-from rl_conformance.adapters.sb3.needs import is_stock, words_of
+from rl_conformance.adapters.sb3.needs import is_stock
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Cadence, Log
 from rl_conformance.profile.logs import Column
@@ -62,7 +63,7 @@ class RowWriter(ScoreWriter):
             log = "callback"
         elif _OF_TRAINING & key_values.keys():
             log = "training"
-        values = {column: key_values.get(key) for column, key in KEYS.items()}
+        values: dict[str, Any] = {column: key_values.get(key) for column, key in KEYS.items()}
         values |= {key: value for key, value in key_values.items() if key.startswith("recorded.")}
         self._rig.note_row(log, {key: _number(value) for key, value in values.items()}, _number(step))
 
@@ -127,6 +128,7 @@ def _watch_bars(stack: ExitStack, rig: Rig) -> None:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "rich is experimental")
                 super().__init__(*arguments, **named | quiet)
+            self.display()  # rich draws a new task at once, without tqdm
 
         def display(self, *arguments: Any, **named: Any) -> None:
             for each in open_rigs:

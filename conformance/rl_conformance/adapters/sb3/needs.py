@@ -1,10 +1,8 @@
 """What a subclass of an algorithm needs in order to train, and what can be judged of it."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import CodeType
 from typing import Any
 
 from gymnasium import Space
@@ -21,24 +19,6 @@ def is_stock(cls: type) -> bool:
     package = cls.__module__.partition(".")[0]
     in_contrib = package == "sb3_contrib" and cls.__name__ in _STOCK_IN_CONTRIB
     return in_contrib or package in ("stable_baselines3", "abc", "builtins")
-
-
-def words_in(function: Any) -> set[str]:
-    """The names and the strings that a function's code uses, apart from its docstring."""
-    codes, words = [getattr(inspect.unwrap(function), "__code__", None)], set()
-    for code in codes:
-        if isinstance(code, CodeType):
-            codes += code.co_consts
-            words |= {*code.co_names, *code.co_varnames[code.co_argcount :]}
-            words |= {text for text in code.co_consts if isinstance(text, str) and text != function.__doc__}
-            words |= {name for each in code.co_consts if isinstance(each, tuple) for name in map(str, each)}
-    return words
-
-
-def words_of(cls: type) -> set[str]:
-    """The names of a class's own methods, and the words in them."""
-    methods = (each for each in vars(cls).values() if inspect.isfunction(each))
-    return {*vars(cls), *(word for method in methods for word in words_in(method))}
 
 
 @dataclass(frozen=True)

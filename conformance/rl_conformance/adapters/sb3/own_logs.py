@@ -8,8 +8,9 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from rl_conformance.adapters.own_code import replaced, words_in, words_of
 from rl_conformance.adapters.sb3.logs import KEYS
-from rl_conformance.adapters.sb3.needs import is_stock, words_in, words_of
+from rl_conformance.adapters.sb3.needs import is_stock
 from rl_conformance.contracts import BUNDLED
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.harness.trial import Attempt
@@ -52,7 +53,7 @@ def _written_by(algorithm: type, parts: set[str]) -> set[str]:
     words = {word for cls in classes for word in words_of(cls)}
     members = (member for cls in classes for member in vars(cls).items())
     methods = [(name, words_in(member)) for name, member in members if inspect.isfunction(member)]
-    own_loop = any(name in ("learn", "collect_rollouts") and name not in used for name, used in methods)
+    own_loop = replaced(algorithm, is_stock, ("learn", "collect_rollouts"))
     logs_elsewhere = any(name in _DUMPS and used and not used & {"logger", *_DUMPS} for name, used in methods)
     if own_loop or logs_elsewhere or words & _OWN_LOGGER:
         return parts

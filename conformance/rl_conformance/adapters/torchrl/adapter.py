@@ -4,6 +4,7 @@ This module also imports under the older TorchRL that BenchMARL needs, where dis
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from torchrl import collectors, trainers
 from torchrl.envs import ExplorationType, Transform, TransformedEnv
 
 from rl_conformance.adapters.constructors import fresh, missing_arguments, refused_argument, unbuildable
+from rl_conformance.adapters.own_code import own_log
+from rl_conformance.adapters.torchrl import logs
 from rl_conformance.adapters.torchrl.algorithms import ALGORITHMS
 from rl_conformance.adapters.torchrl.benchmark import TorchRLBenchmark
 from rl_conformance.adapters.torchrl.env import ScalarLogger, TensorEnv, require_version
@@ -70,7 +73,8 @@ class TorchRLAdapter(Adapter):
     """Drives `torchrl.trainers.Trainer`, or a subclass of it.
 
     A scenario's `options` are two epochs for each batch, minibatches for the on-policy trainers, and the
-    defaults of the recorder's exploration and of the loss's value estimator.
+    defaults of the recorder's exploration and of the loss's value estimator. A `log_period` above 1 also
+    switches the progress bar on.
 
     Args:
         trainer_class: The class.
@@ -94,6 +98,7 @@ class TorchRLAdapter(Adapter):
             del hooks[Hook.TRAIN_STEP]
             hooks[Hook.TRAIN_END] -= {"step_losses"}
             features -= {Feature.LOSS_TERMS, Feature.GRADIENTS}
+        unknown_log = own_log(trainer_class, _is_stock, logs.WRITTEN_BY)
         self.profile = Profile(
             name=trainer_class.__name__,
             hooks=hooks,
@@ -102,10 +107,12 @@ class TorchRLAdapter(Adapter):
             # Advantages are normalised over the batch, which needs two of them.
             limits=Limits(min_rollout=2 if self._algorithm.on_policy else 1),
             own_terms=self._algorithm.own_terms,
+            logs={} if unknown_log else logs.LOGS,
             origins=(Origin(framework="torchrl", version=torchrl.__version__, variant=self._base),),
         )
         hook_methods = [f"_{stage}_hook" for stage in _STAGES]
         self.left_out = unreached(self, hook_calling_methods(trainer_class, _is_stock, hook_methods))
+        self.left_out += unknown_log
 
     def wrap(self, probe: Probe) -> ProbeHook:
         return ProbeHook(probe)
@@ -137,7 +144,11 @@ class TorchRLAdapter(Adapter):
         collector = collectors.Collector(
             env, policy, frames_per_batch=scenario.envs * scenario.rollout, init_random_frames=scenario.warmup
         )
-        settings = {**_settings(rig), "collector": collector, "optimizer": optimizer}
+        settings = {
+            **_settings(rig, logged=bool(self.profile.logs)),
+            "collector": collector,
+            "optimizer": optimizer,
+        }
         trainer = self._construct(settings | arguments)
         if trainer.optimization_stepper is not None and Hook.TRAIN_STEP in self.profile.hooks:
             raise TargetError(
@@ -149,6 +160,10 @@ class TorchRLAdapter(Adapter):
             (self._recorder(rig, hook, policy) if isinstance(hook, EvaluationNode) else hook).register(
                 trainer
             )
+        if self.profile.logs:
+            trainers.CountFramesLog(scenario.frame_skip).register(trainer)
+            trainer.progress_bar |= scenario.log_period > 1  # a subclass may fix the argument
+        self._rig = rig
         rig.watch_weights(lambda: weights)
         rig.watch_optimizer(optimizer)
         if scenario.evaluation:
@@ -173,7 +188,8 @@ class TorchRLAdapter(Adapter):
 
     def train(self, trainer: trainers.Trainer, callbacks: list[Any], run: Run) -> None:
         trainer.total_frames = trainer.collected_frames + run.budget
-        trainer.train()
+        with logs.hearing_the_bar(self._rig) if self.profile.logs else nullcontext():
+            trainer.train()
 
     def close(self, trainer: trainers.Trainer) -> None:
         trainer.shutdown()
@@ -210,7 +226,7 @@ def _is_stock(cls: type) -> bool:
     return cls.__module__.startswith("torchrl.")
 
 
-def _settings(rig: Rig) -> dict[str, Any]:
+def _settings(rig: Rig, *, logged: bool) -> dict[str, Any]:
     """The arguments that each kind of trainer takes.
 
     Their names never depend on the scenario, so a subclass that refuses one does so in the smoke scenario.
@@ -222,13 +238,15 @@ def _settings(rig: Rig) -> dict[str, Any]:
     def receive(name: str, value: Any, step: int | None) -> None:
         if name in reported:
             rig.note_report({name: float(value)}, step)
+        elif name == "n_frames" and logged:
+            rig.note_row("frames", {"timesteps": value}, step)
 
     return {
         "total_frames": rig.run.budget,
         "frame_skip": scenario.frame_skip,
         "optim_steps_per_batch": scenario.updates,
         "logger": ScalarLogger(receive),
-        "log_interval": 0,
+        "log_interval": scenario.log_period - 1,
         "progress_bar": False,
         "seed": scenario.seed,
         "save_trainer_interval": scenario.checkpoint.period if scenario.checkpoint else 0,

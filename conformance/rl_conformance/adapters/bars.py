@@ -1,0 +1,24 @@
+"""Hearing a tqdm progress bar through the text that it draws."""
+
+from typing import Any
+
+from rl_conformance.harness.rig import Rig
+
+
+class Screen:
+    """The file that a bar is drawn on. Each drawing is a row of the log with this name.
+
+    Attributes:
+        options: The arguments that make tqdm draw here, each time that it moves.
+        is_on: Switch it off after the run, where a bar is left open and is drawn again when it is collected.
+    """
+
+    def __init__(self, rig: Rig, log: str) -> None:
+        self._rig, self._log, self.is_on = rig, log, True
+        self.options: dict[str, Any] = {"file": self, "bar_format": "{n} {total}", "position": 0}
+        self.options |= {"mininterval": 0, "miniters": 1}
+
+    def write(self, text: str) -> None:
+        """Take one drawing."""
+        if self.is_on and (numbers := text.split()):
+            self._rig.note_row(self._log, {"position": numbers[0], "total": numbers[1]})
