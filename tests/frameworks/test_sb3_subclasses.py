@@ -60,6 +60,7 @@ def test_the_trial_leaves_defects_to_the_contracts(tmp_path, monkeypatch):
     assert "abort.stops" in failed("Unstoppable")
     assert all(c.startswith("abort.") or c == "triggers.child-stops" for c in failed("Unstoppable"))
     assert statuses["Unstoppable", "triggers.child-sees"] == "known"
+    assert statuses["Unstoppable", "evaluation.mode-returns"] == "unsupported"
     assert statuses["Unstoppable", "state.weights-resume"] == "passed"
 
 

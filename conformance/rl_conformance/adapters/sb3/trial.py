@@ -194,6 +194,11 @@ class Trial:
             self._leave_out("optimizer state", reason, features=[Feature.OPTIMIZER_STATE])
         if weights.acting_network(self._model) is None:
             self._leave_out("training mode", "It acts with no torch network.", features=[Feature.POLICY_MODE])
+        elif self._has_own_loop and not hook_calling_methods(
+            type(self._model), is_stock, ["set_training_mode"]
+        ):
+            reason = "Its loop never sets one, so an evaluation has no chosen mode to give back."
+            self._leave_out("training mode", reason, features=[Feature.POLICY_MODE])
 
     def _what_changes(self) -> tuple[str, ...]:
         def contents(model: Any) -> dict[str, list[bytes]]:
