@@ -301,8 +301,10 @@ class SB3Adapter(Adapter):
 
     def _training_env(self, rig: Rig) -> Any:
         form = self._in_form
-        if any("episode_return" in log.columns for log in self.profile.logs.values()):
-            form = partial(form, monitored=True)  # the log has its episodes from there
+        # The log has its episodes from a Monitor. A plain env gets one from the framework.
+        stock_logs = self._describe().logs.values() if self.profile.logs and not self._needs.plain_env else ()
+        if any("episode_return" in log.columns for log in stock_logs):
+            form = partial(form, monitored=True)
         makers = [partial(form, make) for make in rig.env_makers(continuous=self.continuous)]
         return makers[0]() if self._needs.plain_env else self.vec_env([*makers])
 
