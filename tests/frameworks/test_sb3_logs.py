@@ -4,6 +4,7 @@ import time
 from importlib.util import find_spec
 
 import pytest
+from gymnasium.wrappers import TransformReward
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.analysis.loop import LoopCase
@@ -90,6 +91,11 @@ class HasAShortWindow(A2C):
         super().__init__(*args, stats_window_size=stats_window_size, **kwargs)
 
 
+class ScalesItsRewards(A2C):
+    def __init__(self, policy, env, **kwargs):
+        super().__init__(policy, TransformReward(env, lambda reward: 2 * reward), **kwargs)
+
+
 class TrainsMoreBesides(A2C):
     def train(self):
         super().train()
@@ -145,6 +151,7 @@ ALL |= {"episode_return", "episode_length", "elapsed", "rate"}
         (MeansSinceTheLastRow, {"episode_return", "episode_length"}),
         (WritesRowsOfItsOwn, set()),
         (HasAShortWindow, set()),
+        (ScalesItsRewards, {"episode_return", "episode_length"}),
         (TrainsMoreBesides, set()),
     ],
 )

@@ -161,6 +161,11 @@ class SB3Adapter(Adapter):
         """The form of its envs."""
         return self._needs.spaces
 
+    @property
+    def takes_a_plain_env(self) -> bool:
+        """Whether the class is given one Gymnasium env, and no vector env."""
+        return self._needs.plain_env
+
     def _settle(self, needs: Needs) -> None:
         self._needs, self.continuous = needs, needs.spaces.continuous
         self.profile = self._scope.narrow(self._describe(), needs)

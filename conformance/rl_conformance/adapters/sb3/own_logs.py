@@ -30,7 +30,9 @@ _ALIKE = ({"episode_return", "episode_length"}, {"elapsed", "rate"})
 _PARTS = {"missed-row": "cadence", "extra-row": "cadence", "last-position": "position", "total": "position"}
 
 
-def own_parts(model: Any, profile: Profile, played: Attempt, takes_interval: bool) -> set[str]:
+def own_parts(
+    model: Any, profile: Profile, played: Attempt, takes_interval: bool, wraps_env: bool
+) -> set[str]:
     """Those of the columns, `cadence` and `label` that are the subclass's own."""
     case = LoopCase(profile, played.scenario, tuple(played.events), lambda scenario, attempt: ())
     contracts = [each for each in BUNDLED.values() if each.family == "logging" and not each.lacking(profile)]
@@ -42,6 +44,8 @@ def own_parts(model: Any, profile: Profile, played: Attempt, takes_interval: boo
     for alike in _ALIKE:  # one of them may be right by chance
         differing |= alike if alike & differing else set()
     own = _written_by(type(model), parts)
+    if wraps_env:  # its wrappers lie under the Monitor, and may change rewards and episodes
+        own |= _ALIKE[0]
     if "cadence" in own & differing or not takes_interval:
         own |= {"cadence"} | (parts - reached)
     lacks_bar = "progress" in profile.logs and "position" not in reached

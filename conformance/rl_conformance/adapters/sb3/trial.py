@@ -248,7 +248,8 @@ class Trial:
         run = Run(budget=first.runs[0].budget + 4 * first.rollout + 8)
         played = self._play(log_period=2, updates=2, runs=(run,))
         takes_interval = "log_interval" in parameters(self._adapter.algorithm, "learn")
-        if parts := own_parts(self._model, self._adapter.profile, played, takes_interval):
+        wraps_env = self._adapter.takes_a_plain_env
+        if parts := own_parts(self._model, self._adapter.profile, played, takes_interval, wraps_env):
             self._scope.own_logging = parts
             self._settle()
             reason = "It logs these in a way of its own, or not at all, so we cannot know what is right."
