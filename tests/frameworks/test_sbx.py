@@ -17,7 +17,9 @@ def test_two_algorithms_are_judged_with_their_weights_watched(tmp_path, monkeypa
     done, report = run_suite(tmp_path, "--rl-conformance=two.py", "--rl-depth=quick", "--rl-timeout=120")
     statuses = {(result["variant"], result["contract"]): result["status"] for result in report["results"]}
     # Its PPO tests `on_step() is False`, and does not refresh `locals` before rollout_end.
+    # Its DQN divides target_update_interval by the number of envs in `_setup_model`, and so again on a load.
     assert {key for key, status in statuses.items() if status in ("failed", "error")} == {
+        ("DQN", "state.settings-stay"),
         ("PPO", "abort.false-values"),
         ("PPO", "locals.fresh-at-rollout-end"),
     }, done.stdout
