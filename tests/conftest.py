@@ -8,6 +8,9 @@ import pytest
 # Tracing makes these several times slower, and other tests reach the same lines.
 UNMEASURED = (
     "tests/docs/test_examples.py",
+    "tests/designs/test_designs.py::test_a_design_that_is_declared_otherwise",
+    "tests/designs/test_designs.py::test_a_legal_design_passes_everything[stops in",
+    "tests/onboarding/test_mistakes.py::test_a_unit_is_proposed",
     "tests/packaging/",
     "tests/ports/test_dotnet_starter.py",
     "tests/ports/test_dotnet_reference.py",

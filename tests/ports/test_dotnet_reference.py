@@ -26,6 +26,12 @@ UNSUPPORTED = {
     "abort.exception-hook",
     "evaluation.announced",
     "evaluation.new-best",
+    "abort.last-step-kept",
+    "evaluation.transitions",
+    "evaluation.frozen",
+    "state.all-trains-on",
+    "state.settings-stay",
+    "state.other-envs",
 }
 FAULTS = {
     "ReversedList": "ordering.registration-order",

@@ -35,6 +35,12 @@ UNSUPPORTED = {
     "evaluation.log-keys",
     "evaluation.recording-dumped",
     "state.optimizer-resumes",
+    "abort.last-step-kept",
+    "evaluation.transitions",
+    "evaluation.frozen",
+    "state.all-trains-on",
+    "state.settings-stay",
+    "state.other-envs",
 }
 
 

@@ -31,6 +31,7 @@ UNSUPPORTED = {
     "abort.stoppers",
     "abort.cleanup-is-guarded",
     "ordering.own-callbacks",
+    "abort.last-step-kept",
     "events.synchronous",
 }
 RED = ("failed", "advice")

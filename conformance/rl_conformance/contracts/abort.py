@@ -321,6 +321,7 @@ def a_resumed_run_is_current(case: LoopCase) -> Iterator[Check]:
     needs=[STOP, Feature.CONTINUE, offered(Hook.ROLLOUT_END, "memory")],
     level="SHOULD",
     look_at="whether the transition is stored before the loop is left on a stop",
+    shown_by="a stop that follows a step, and a continued run",
 )
 def the_step_before_a_stop_is_kept(case: LoopCase) -> Iterator[Check]:
     """The replay memory keeps the transitions that were made just before a stop.

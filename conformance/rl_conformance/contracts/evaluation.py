@@ -344,7 +344,12 @@ def the_mode_is_restored(case: LoopCase) -> Iterator[Check]:
     yield from _former_modes(case)
 
 
-@contract("evaluation.mode-returns", needs=[Feature.EVALUATION, Feature.POLICY_MODE], look_at=_EVALUATES)
+@contract(
+    "evaluation.mode-returns",
+    needs=[Feature.EVALUATION, Feature.POLICY_MODE],
+    look_at=_EVALUATES,
+    shown_by="a hook or a step between an evaluation and the next update",
+)
 def the_mode_returns_when_all_goes_well(case: LoopCase) -> Iterator[Check]:
     """The policy gets its former mode back after an evaluation in which nothing went wrong.
 
