@@ -176,7 +176,13 @@ class EvaluationMovesTheWeights(Recorder):
         return episodes
 
 
-@fault("evaluation.amount", "triggers.child-score", "evaluation.cadence", "evaluation.score")
+@fault(
+    "evaluation.amount",
+    "triggers.child-score",
+    "evaluation.cadence",
+    "evaluation.score",
+    "evaluation.transitions",
+)
 class PlaysOneEpisodeMore(Recorder):
     def on_setup(self):
         super().on_setup()
@@ -189,7 +195,7 @@ class FinishesTheLastEpisode(Recorder):
         return super().run_episode(policy, generator, seed, float("inf"))
 
 
-@fault("evaluation.mode")
+@fault("evaluation.mode", "evaluation.frozen")
 class StaysInTrainingMode(Recorder):
     def evaluation_mode(self, policy):
         return nullcontext()
@@ -202,7 +208,7 @@ class Explores(Recorder):
         self.exploration = "sample"
 
 
-@fault("evaluation.mode-restored")
+@fault("evaluation.mode-restored", "evaluation.frozen")
 class RestoresTheModeWithoutFinally(Recorder):
     @contextmanager
     def evaluation_mode(self, policy):
@@ -211,7 +217,7 @@ class RestoresTheModeWithoutFinally(Recorder):
         policy.train()
 
 
-@fault("evaluation.mode-returns", "evaluation.mode-restored")
+@fault("evaluation.mode-returns", "evaluation.mode-restored", "evaluation.frozen")
 class LeavesEvaluationModeOn(Recorder):
     def evaluation_mode(self, policy):
         policy.eval()
@@ -287,7 +293,7 @@ class LoadsNoWeights(DQNLearner):
         super().load_state_dict({**state, "policy": self.policy.state_dict()})
 
 
-@fault("state.counters-resume")
+@fault("state.counters-resume", "triggers.child-sees")
 class LoadsNoCounters(CheckpointIO):
     def restore_trainer(self, state):
         super().restore_trainer({**state, "counters": self.trainer_state()["counters"]})
