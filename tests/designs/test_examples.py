@@ -42,3 +42,15 @@ def test_a_bug_in_the_example_is_caught(right, wrong, contract, tmp_path):
     assert done.returncode == 1
     assert f"{contract} (MUST)" in done.stdout
     assert re.search(r"Smallest case: .* budget \d epochs?", done.stdout)
+
+
+@pytest.mark.parametrize("due", ["len(batch) == 3 * self.rollout", "done"])
+def test_a_trainer_may_wait_before_it_learns(due, tmp_path):
+    folder = shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
+    loop, usual = folder / "plain_loop.py", "len(batch) == self.rollout or self.timesteps == end"
+    assert usual in loop.read_text("utf-8")
+    loop.write_text(loop.read_text("utf-8").replace(usual, due), "utf-8")
+    node = "rl-conformance::plain_loop_adapter.py::QLearning::counting.later-runs-learn"
+    command = [sys.executable, "-m", "pytest", node, "--rl-conformance=plain_loop_adapter.py"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

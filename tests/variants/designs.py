@@ -212,6 +212,14 @@ class FirstTermWins(Dispatcher):
         return super().merge(reversed(list(results)))
 
 
+@declares(returned_terms="taken")
+class TakesTheFirstResult(Dispatcher):
+    def merge(self, results):
+        first, *others = [terms for terms in results if terms is not None] or [{}]
+        first.update(super().merge(others))
+        return first
+
+
 @declares(equal_keys="sum")
 class SumsTerms(Dispatcher):
     def merge(self, results):

@@ -35,6 +35,7 @@ DESIGNS = {
     ("equal_keys", "sum"): (designs.SumsTerms,),
     ("equal_keys", "chain"): designs.CHAIN,
     ("equal_keys", "error"): (designs.RefusesEqualKeys,),
+    ("returned_terms", "taken"): (designs.TakesTheFirstResult,),
     ("score", "episode_return"): (designs.ScoresEpisodeReturns,),
     ("unit", "calls"): cadences.BY_CALLS,
     ("unit", "batches"): (cadences.CountsBatches, *cadences.AFTER_ITERATIONS),

@@ -11,7 +11,7 @@ from rl_conformance.contracts.analysis.counters import (
     timesteps_are_right,
     updates_are_right,
 )
-from rl_conformance.contracts.analysis.learning import due_rollouts, learning_in
+from rl_conformance.contracts.analysis.learning import due_rollouts, has_waited_enough, learning_in
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
 from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
@@ -293,10 +293,11 @@ def later_runs_learn(case: LoopCase) -> Iterator[Check]:
     """A continued, restarted or loaded run learns, as the first one did.
 
     A run that only collects looks fine in each log, and wastes its whole budget. It is judged where the first
-    run learned, and the later one has two rollouts beyond a warm-up as long as the first run's.
+    run learned, and the later one has two rollouts beyond a warm-up as long as the first run's. It must also
+    have ended an episode in each env, and have more rollouts than the first run ever went without learning.
     """
     for run in case.runs[1:]:
-        if len(due := due_rollouts(case, run)) >= 2:
+        if len(due := due_rollouts(case, run)) >= 2 and has_waited_enough(case, run, due[-1].last):
             yield require(
                 due[-1].last, learning_in(run), "an update by now", code="learns", mode=run.plan.mode
             )

@@ -161,7 +161,9 @@ def own_terms_are_not_replaced(case: LoopCase) -> Iterator[Check]:
     yield from (held(run.end, "kept") for run in case.runs if own and run.end.outcome == "raised")
 
 
-@contract("loss.inputs-untouched", needs=[Feature.LOSS_TERMS], look_at=_MERGE)
+@contract(
+    "loss.inputs-untouched", needs=[Feature.LOSS_TERMS, dialect("returned_terms", "borrowed")], look_at=_MERGE
+)
 def returned_objects_are_untouched(case: LoopCase) -> Iterator[Check]:
     """Merging changes no object that a callback returned.
 
@@ -188,6 +190,8 @@ def terms_do_not_leak(case: LoopCase) -> Iterator[Check]:
 
     Applies to updates for which a callback holds back a term that it returns at other times.
     """
+    if case.dialect.returned_terms == "taken" and any(probe.reuses_terms for probe in case.scenario.probes):
+        return  # the callback breaks the framework's rule
     keys = {term.key for probe in case.scenario.probes for term in probe.terms} - set(case.profile.own_terms)
     for merge in merges(case):
         for key in sorted(keys - merge.returned.keys()):

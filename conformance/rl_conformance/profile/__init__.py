@@ -132,6 +132,15 @@ def contradiction(profile: Profile) -> str | None:
     if profile.can_stop and dialect.stop_hook == "train_step" and Feature.LOSS_TERMS in declared:
         return "train_step cannot both stop a run and return loss terms, so make them two variants"
     per_env = [Hook.EPISODE_START, Hook.EPISODE_END]
+    if dialect.lag and Hook.STEP not in declared:  # its steps are then matched by counting rollouts
+        if dialect.rollouts != "fixed" or not declared & {
+            Hook.ROLLOUT_START,
+            Hook.ROLLOUT_END,
+            Feature.UPDATES,
+        }:
+            return "a lag needs a step hook, or fixed rollouts with a rollout hook or the feature updates"
+        if declared.intersection(per_env):
+            return "with a lag, episode hooks need a step hook, so leave them out"
     if dialect.step_unit == "transition":
         per_env.append(Hook.STEP)
     for hook in per_env:

@@ -100,6 +100,8 @@ class Dialect(Record, frozen=True, kw_only=True):
         truncated_reward: The reward of a truncated step is shown `as_given`; or a value estimate is added to
             it, so that it cannot be judged: in each hook (`bootstrapped`), or in the hooks that follow the
             step hook (`bootstrapped_after_step`).
+        returned_terms: The object in which a callback returns loss terms is only `borrowed`; or it is
+            `taken`, and may be changed, where the framework's docs ask for a new one in each call.
     """
 
     step_unit: Literal["vector", "transition"] = "vector"
@@ -135,3 +137,4 @@ class Dialect(Record, frozen=True, kw_only=True):
     lag_unit: Literal["vector_steps", "rollouts"] = "vector_steps"
     load_counters: Literal["resumed", "zeroed"] = "resumed"
     truncated_reward: Literal["as_given", "bootstrapped_after_step", "bootstrapped"] = "as_given"
+    returned_terms: Literal["borrowed", "taken"] = "borrowed"

@@ -22,12 +22,6 @@ class ExpectsTheSameTerms(Experiment):
         return results.select(*vars(self).setdefault("terms", list(results.keys())))
 
 
-class NotesTheFramesInTheTerms(Experiment):
-    def _on_train_step(self, batch, group):
-        terms = super()._on_train_step(batch, group)
-        return terms if terms is None else terms.set("frames", float(self.total_frames))
-
-
 class RepeatsTheLastTerms(Experiment):
     last = None
 
@@ -47,8 +41,6 @@ class WritesInPlace(Experiment):
 
 FAULTS = {
     "ordering.completes": ExpectsTheSameTerms,
-    "loss.inputs-untouched": NotesTheFramesInTheTerms,
-    "loss.no-carry-over": RepeatsTheLastTerms,
     "state.failed-save-keeps-last": WritesInPlace,
 }
 # Each of these makes one check, which BenchMARL always fails: there is no second way to break them.
@@ -61,6 +53,10 @@ ALWAYS_VIOLATED |= {"evaluation.mode"}
 def test_the_known_failure_does_not_hide_the_fault(contract, fault):
     result = verdict(f"{__name__}:{fault.__name__}", contract)
     assert result.status == "failed", result.message
+
+
+def test_a_term_that_is_repeated_is_caught():
+    assert verdict(f"{__name__}:RepeatsTheLastTerms", "loss.no-carry-over").status == "failed"
 
 
 def test_each_known_failure_has_a_second_bug_seeded_under_it():

@@ -36,6 +36,7 @@ DIALECT = Dialect(
     groups="by_agent",
     stop_channel="none",
     loss_effect="reported",
+    returned_terms="taken",  # the docstring of `on_train_step` asks for a new TensorDict
     evaluation=Cadence(rule="modulo", checked="iteration", first="also_at_once"),
     checkpoints=Cadence(rule="modulo", checked="iteration"),
 )

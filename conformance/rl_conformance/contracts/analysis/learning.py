@@ -1,6 +1,7 @@
 """After which rollouts a trainer was seen to learn."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from rl_conformance.contracts.analysis.loop import LoopCase
@@ -42,3 +43,11 @@ def due_rollouts(case: LoopCase, run: RunRecord) -> Sequence[Rollout]:
         return ()
     # After a restart or a load, a replay memory may have to fill again.
     return rollouts_of(case, run)[0 if run.previous and run.within("continue") else warmup :]
+
+
+def has_waited_enough(case: LoopCase, run: RunRecord, until: Event) -> bool:
+    """Whether a trainer that learns only after some rollouts, or from whole episodes, is due by then too."""
+    streaks = groupby(rollout.learned for rollout in rollouts_of(case, case.runs[0]))
+    longest = max((len(list(streak)) for learned, streak in streaks if not learned), default=0)
+    ended = {step.env for step in run.steps if step.done and step.index <= until.index}
+    return len(rollouts_of(case, run)) > longest and len(ended) == case.scenario.envs
