@@ -26,7 +26,6 @@ UNSUPPORTED = {
     "abort.exception-hook",
     "evaluation.announced",
     "evaluation.new-best",
-    "abort.last-step-kept",
     "evaluation.transitions",
     "evaluation.frozen",
     "state.all-trains-on",
