@@ -173,7 +173,13 @@ SECOND_BUGS = {
     "counting.fresh-at-every-hook": ("ARS", ARS, "_trigger_callback", counts_double),
     "counting.budget": ("ARS", ARS, "_trigger_callback", counts_double),
     "abort.only-when-asked": ("ARS", ARS, "_trigger_callback", counts_double),
+    "logging.label": ("ARS", ARS, "_trigger_callback", counts_double),
+    "logging.counts": ("ARS", ARS, "_trigger_callback", counts_double),
+    "logging.rates": ("ARS", ARS, "_trigger_callback", counts_double),
+    "logging.progress": ("ARS", ARS, "_trigger_callback", calls_back_twice),
 }
+# This makes one check, which the off-policy loop always fails: there is no second way to break it.
+ALWAYS_VIOLATED = {"abort.last-step-kept"}
 # ARS obeys no stop at all, so a second way of losing one changes nothing that could be seen.
 NO_ROOM_FOR_A_SECOND = "ARS discards what on_step returns"
 
@@ -221,5 +227,5 @@ def test_each_known_failure_has_a_second_bug(variants):
         entries = (known.entry for known in bundled_failures(variants[variant][1]))
         return {entry.contract for entry in entries if not entry.reason.startswith(NO_ROOM_FOR_A_SECOND)}
 
-    assert set().union(*map(contracts, variants)) == set(SECOND_BUGS)
+    assert set().union(*map(contracts, variants)) == set(SECOND_BUGS) | ALWAYS_VIOLATED
     assert all(contract in contracts(seeded[0]) for contract, seeded in SECOND_BUGS.items())

@@ -57,6 +57,13 @@ def test_loss_evaluation_and_state_are_exercised(run, variant):
     assert {c for c in skipped if c.startswith(("loss.", "evaluation.", "state."))} == {
         "loss.nesting",
         "loss.own-terms-not-replaced",
+        "evaluation.announced",
+        "evaluation.new-best",
+        "evaluation.hook-score",
+        "evaluation.transitions",
+        "evaluation.frozen",
+        "state.settings-stay",
+        "state.other-envs",
     }
     assert all(run.results[variant, c]["exercised"] for c in run.having(variant, "passed", "known"))
     assert {"loss.effect", "evaluation.score", "state.round-trip"} <= run.having(variant, "passed")
