@@ -144,7 +144,7 @@ class Adapter:
         """What `--rl-bench` times. With None, the variant has no benchmarks."""
         return None
 
-    def callback_kit(self, setting: Setting) -> CallbackKit:
+    def _callback_kit(self, setting: Setting) -> CallbackKit:
         """What `check_callback` knows of the framework. Without more, it leaves some checks out."""
         return CallbackKit(self, setting)
 

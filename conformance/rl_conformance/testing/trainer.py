@@ -86,7 +86,7 @@ class TinyTrainer:
             )
         _validate(changes)
         adapter = self._adapters[variant]
-        self._kit = adapter.callback_kit(dataclasses.replace(setting, **changes))
+        self._kit = adapter._callback_kit(dataclasses.replace(setting, **changes))
         if lacking := [name for name, value in changes.items() if value and name not in self._kit.settings]:
             raise InputError(
                 f"The setting `{lacking[0]}` cannot be given to {variant} of this target.",

@@ -296,7 +296,7 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
     def benchmark(self) -> Benchmark:
         return ReferenceBenchmark(self)
 
-    def callback_kit(self, setting: Setting) -> CallbackKit:
+    def _callback_kit(self, setting: Setting) -> CallbackKit:
         return ReferenceKit(self, setting)
 
 

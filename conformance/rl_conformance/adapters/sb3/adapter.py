@@ -329,7 +329,7 @@ class SB3Adapter(Adapter):
     def benchmark(self) -> Benchmark:
         return SB3Benchmark(self)
 
-    def callback_kit(self, setting: Setting) -> CallbackKit:
+    def _callback_kit(self, setting: Setting) -> CallbackKit:
         return SB3Kit(self, setting)
 
     def script(self, scenario: LoopScenario, contract: str | None) -> str | None:
