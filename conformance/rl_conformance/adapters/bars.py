@@ -19,6 +19,7 @@ class Screen:
         self.options |= {"mininterval": 0, "miniters": 1}
 
     def write(self, text: str) -> None:
-        """Take one drawing."""
+        """Take one drawing. A bar that has passed its total shows none."""
         if self.is_on and (numbers := text.split()):
-            self._rig.note_row(self._log, {"position": numbers[0], "total": numbers[1]})
+            shown = zip(("position", "total"), numbers, strict=True)
+            self._rig.note_row(self._log, {key: number for key, number in shown if number != "None"})

@@ -195,8 +195,8 @@ def what_a_callback_records_arrives(case: LoopCase) -> Iterator[Check]:
 def a_bar_shows_how_far_the_run_is(case: LoopCase) -> Iterator[Check]:
     """A progress bar shows the work done against the budget, and is last drawn with all of the run's work.
 
-    It may stay at its total while a run rounds its budget up. A bar that ends short of its total looks like
-    a run that was cut off.
+    While a run rounds its budget up, it may stay at its total or hide it. A bar that ends short of its total
+    looks like a run that was cut off.
     """
     for run in case.runs:
         last: dict[str, Row] = {}
@@ -205,8 +205,9 @@ def a_bar_shows_how_far_the_run_is(case: LoopCase) -> Iterator[Check]:
             if "position" in row.log.columns and (done := _done(case, run, row.log, event)):
                 last[event.log] = row
                 yield _position_is(row, "position", done, code="position")
-                if "total" in row.log.columns:
-                    totals = [start + run.plan.budget for start in _done(case, run, row.log, run.events[0])]
+                totals = [start + run.plan.budget for start in _done(case, run, row.log, run.events[0])]
+                may_hide_it = "total" not in event.values and max(done) > min(totals)
+                if "total" in row.log.columns and not may_hide_it:
                     totals += _done(case, run, row.log, run.end) if run.clean else []
                     yield _one_of(row, "total", event.values.get("total"), totals, code="total")
         if run.clean:
