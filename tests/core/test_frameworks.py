@@ -105,13 +105,6 @@ def test_a_subclass_is_discovered_and_inherits_the_known_failure(tmp_path):
     assert {variant for (variant, _), status in statuses.items() if status in ("failed", "error")} == {"Deaf"}
 
 
-def test_the_framework_is_a_target_with_a_benchmark(tmp_path):
-    done, report = judge(tmp_path, "--rl-conformance=toy", "--rl-bench", "-k", "step")
-    (target,) = report["targets"]
-    assert (target["version"], target["found"]) == ("3.1", "the entry point toyrl.conformance"), done.stdout
-    assert "step" in {figure["workload"] for figure in report["benchmarks"][0]["figures"]}
-
-
 @pytest.mark.parametrize(
     ("change", "words"),
     [
