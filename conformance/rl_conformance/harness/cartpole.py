@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +64,9 @@ class _UnwatchedRig:
 
     def env_makers(self, *, continuous: bool = False) -> list[Callable[[], CartPole]]:
         return [CartPole(continuous).copy]
+
+    def clock(self) -> float:
+        return time.time()
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         if not name.startswith(("watch_", "note_")):
