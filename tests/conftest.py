@@ -30,7 +30,9 @@ UNMEASURED = (
     "tests/onboarding/test_doctor.py::test_several_wrong_claims",
     "tests/onboarding/test_doctor.py::test_no_dialect_is_proposed",
     "tests/onboarding/test_doctor.py::test_the_true_dialect_is_proposed[FinishesItsRollout",
-    "tests/variants/test_dialects.py::test_a_design_that_is_not_declared",
+    "tests/variants/test_dialects.py",
+    "tests/frameworks/test_torchrl_broken.py",
+    "tests/callbacks/test_check_callback.py::test_a_sound_callback_passes",
 )
 
 

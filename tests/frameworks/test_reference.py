@@ -7,6 +7,20 @@ from rl_conformance.contracts import CONTRACTS
 from tests.support import REPOSITORY, require
 
 require(find_spec("torch"), "torch")
+# The reference lacks these hooks, values and features. The trainer of tests/designs has them.
+OF_OTHER_DESIGNS = {
+    "ordering.epochs-bracketed",
+    "ordering.iteration-end",
+    "counting.epochs",
+    "counting.dataset",
+    "abort.exception-hook",
+    "abort.last-step-kept",
+    "evaluation.announced",
+    "evaluation.new-best",
+    "evaluation.hook-score",
+    "state.settings-stay",
+    "state.other-envs",
+}
 
 
 def test_the_reference_passes_strictly_with_each_contract_exercised(tmp_path):
@@ -17,7 +31,7 @@ def test_the_reference_passes_strictly_with_each_contract_exercised(tmp_path):
     assert done.returncode == 0, done.stdout
     report = json.loads((tmp_path / "report.json").read_text("utf-8"))
     passed = [result for result in report["results"] if result["status"] == "passed" and result["exercised"]]
-    assert {result["contract"] for result in passed} == set(CONTRACTS)
+    assert {result["contract"] for result in passed} == set(CONTRACTS) - OF_OTHER_DESIGNS
     assert {result["status"] for result in report["results"]} <= {"passed", "unsupported"}
     assert {path.name for path in tmp_path.iterdir()} <= {"report.json", ".pytest_cache"}
     kept = json.loads((REPOSITORY / "docs" / "profiles" / "reference.json").read_text("utf-8"))
