@@ -141,8 +141,8 @@ def _losses(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(_list(_list(giver("A", "note_a")), giver("B", "note_a", 10)), budget=2)
     yield _loop(giver("A", "loss_a", slope=0.5), giver("B", "loss_b", 2, slope=2.0))
     yield _loop(giver("A", "loss_a", slope=0.5), budget=2)
-    reuser, picky = giver("A", "note_a", reuses_terms=True), giver("B", "note_b", 2, terms_when="first_group")
-    yield _loop(reuser, picky, envs=2, groups=2, budget=8)
+    reuser = giver("A", "note_a", reuses_terms=profile.dialect.returned_terms == "borrowed")
+    yield _loop(reuser, giver("B", "note_b", 2, terms_when="first_group"), envs=2, groups=2, budget=8)
     yield from (_loop(giver("A", key, 1234.5), budget=2) for key in profile.own_terms[:1])
 
 
