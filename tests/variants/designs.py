@@ -212,12 +212,16 @@ class FirstTermWins(Dispatcher):
         return super().merge(reversed(list(results)))
 
 
-@declares(returned_terms="taken")
-class TakesTheFirstResult(Dispatcher):
+class MergesInPlace(Dispatcher):
     def merge(self, results):
         first, *others = [terms for terms in results if terms is not None] or [{}]
         first.update(super().merge(others))
         return first
+
+
+@declares(returned_terms="taken")
+class TakesTheFirstResult(MergesInPlace):
+    pass
 
 
 @declares(equal_keys="sum")

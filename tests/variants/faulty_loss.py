@@ -4,7 +4,7 @@ import math
 
 from rl_reference import DQN, Dispatcher, DQNLearner
 from rl_reference.losses import as_float
-from tests.variants.designs import ChainsTerms, HandedTheTerms
+from tests.variants.designs import ChainsTerms, HandedTheTerms, MergesInPlace
 from tests.variants.parts import ListAware, fault
 
 
@@ -70,11 +70,8 @@ class OverwritesItsOwnReport(DQNLearner):
 
 
 @fault("loss.inputs-untouched", "loss.no-carry-over")
-class MergesIntoTheFirstResult(Dispatcher):
-    def merge(self, results):
-        first, *others = [terms for terms in results if terms is not None] or [{}]
-        first.update(super().merge(others))
-        return first
+class MergesIntoTheFirstResult(MergesInPlace):
+    """A fault, since it is not declared."""
 
 
 @fault("loss.no-carry-over")
