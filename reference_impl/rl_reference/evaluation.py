@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -46,7 +46,7 @@ class Evaluation:
         timestep: The trainer's timesteps when it ran.
         rollouts: Each group's episodes.
         returns: Each group's episode returns. An episode cut short counts only if the group has no other.
-        mean_return: The mean over groups of their mean return. The best evaluation is judged by it.
+        mean_return: The mean over groups of their mean return. It is the usual score.
         success: Whether any step raised the success flag; None if no step's info had that key.
         metrics: The value of each of `log_keys`, under its output name.
         progress_values: What a progress bar should show.
@@ -90,11 +90,13 @@ class Recorder(Periodic):
         suffix: Passed to `recording.dump`.
         seed: Evaluation n seeds the env and the exploration with `seed + n`.
         after_evaluation: Children fired after each evaluation.
-        on_new_best: Children fired when the mean return beats all earlier ones.
+        on_new_best: Children fired when the score beats all earlier ones.
+        score: Gives an evaluation's score, by which a new best and the stoppers judge it. Higher is better.
+            The default is its mean return.
 
     Attributes:
         last: The latest evaluation, or None.
-        best_return: The highest mean return so far.
+        best_return: The highest score so far.
         count: Evaluations made.
     """
 
@@ -117,6 +119,7 @@ class Recorder(Periodic):
         seed: int = 0,
         after_evaluation: Callbacks = None,
         on_new_best: Callbacks = None,
+        score: Callable[[Evaluation], float] | None = None,
     ) -> None:
         super().__init__(interval, on_new_best=on_new_best, after_evaluation=after_evaluation)
         if not isinstance(env, gym.Env):
@@ -125,7 +128,9 @@ class Recorder(Periodic):
             raise ValueError("Give a Recorder episodes or frames, not both.")
         if exploration not in ("greedy", "sample"):
             raise ValueError(f"exploration must be 'greedy' or 'sample', not {exploration!r}.")
-        self.eval_env = env
+        if score is not None and not callable(score):
+            raise TypeError(f"score must be a function of an Evaluation, not {score!r}.")
+        self.eval_env, self._score = env, score
         self.frames = None if frames is None else whole_number("frames", frames)
         self.episodes = whole_number("episodes", 5 if episodes is None else episodes)
         self.step_limit = whole_number("step_limit", step_limit)
@@ -268,11 +273,16 @@ class Recorder(Periodic):
         """Have evaluation_end sent out as soon as every callback has heard the step."""
         self.trainer.defer(partial(self.trainer.dispatcher.notify, "on_evaluation_end", evaluation))
 
+    def score_of(self, evaluation: Evaluation) -> float:
+        """Return the number by which an evaluation is ranked."""
+        return float(self._score(evaluation)) if self._score else evaluation.mean_return
+
     def note_best(self, evaluation: Evaluation) -> bool:
         """Raise `best_return` if this evaluation beats it, and return whether it did."""
-        is_best = evaluation.mean_return > self.best_return
+        score = self.score_of(evaluation)
+        is_best = score > self.best_return
         if is_best:
-            self.best_return = evaluation.mean_return
+            self.best_return = score
         return is_best
 
     def fire_children(self, is_best: bool) -> bool:

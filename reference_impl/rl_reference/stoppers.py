@@ -57,16 +57,20 @@ class _EvaluationStopper(Callback):
         assert self.recorder.last is not None
         return self.recorder.last.mean_return
 
+    def _latest_score(self) -> float:
+        assert self.recorder.last is not None
+        return self.recorder.score_of(self.recorder.last)
+
 
 class StopOnRewardThreshold(_EvaluationStopper):
-    """A child of a `Recorder` that stops once the mean return reaches `threshold`."""
+    """A child of a `Recorder` that stops once its score reaches `threshold`."""
 
     def __init__(self, threshold: float) -> None:
         self.threshold = number("threshold", threshold, low=-math.inf)
 
     def on_step(self) -> bool:
         """Go on until the threshold is reached."""
-        return not self.mean_return >= self.threshold  # So that NaN goes on.
+        return not self._latest_score() >= self.threshold  # So that NaN goes on.
 
 
 class StopOnNoImprovement(_EvaluationStopper):
@@ -74,7 +78,7 @@ class StopOnNoImprovement(_EvaluationStopper):
 
     Args:
         patience: How many such evaluations it takes.
-        min_delta: A gain is a mean return that beats the last gain by more than this.
+        min_delta: A gain is a score that beats the last gain by more than this.
     """
 
     def __init__(self, patience: int, min_delta: float = 0.0) -> None:
@@ -91,14 +95,14 @@ class StopOnNoImprovement(_EvaluationStopper):
 
     def on_step(self) -> bool:
         """Go on while patience lasts. A stop renews it, for the next run."""
-        if self.mean_return > self.best + self.min_delta:
-            self.best, self.waited = self.mean_return, 0
+        if (score := self._latest_score()) > self.best + self.min_delta:
+            self.best, self.waited = score, 0
             return True
         self.waited = (self.waited + 1) % self.patience
         return self.waited != 0
 
     def on_state_save(self) -> Any:
-        """Keep the best return and the wait."""
+        """Keep the best score and the wait."""
         return {"best": self.best, "waited": self.waited}
 
     def on_state_load(self, state: Any) -> None:

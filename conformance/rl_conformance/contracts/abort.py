@@ -361,7 +361,8 @@ def a_stopper_stops_when_it_is_due(case: LoopCase) -> Iterator[Check]:
     """The framework's own stoppers end a run when their rule is met, and no sooner.
 
     One counts episodes, one waits for an evaluation's mean return to reach a threshold, and one for
-    evaluations to stop improving. Applies to each that the profile declares.
+    evaluations to stop improving. Applies to each that the profile declares. Where a custom score can be
+    given, the last two must judge that.
     """
     if (stopper := case.scenario.stopper) is None:
         return

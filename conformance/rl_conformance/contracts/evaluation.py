@@ -108,11 +108,12 @@ def each_evaluation_is_announced(case: LoopCase) -> Iterator[Check]:
 def a_new_best_is_told_once(case: LoopCase) -> Iterator[Check]:
     """new_best fires once after each evaluation whose score beats all earlier ones, and at no other time.
 
-    That is where the best model is saved. It is judged in the first run, up to any stop or exception.
+    That is where the best model is saved. It is judged in the first run, up to any stop or exception. A
+    custom score, where one can be given, takes the place of the usual one.
     """
     run, best, bests = case.runs[0], -inf, []
     for evaluation in evaluations(case, run):
-        score = evaluation.score(range(case.scenario.groups))
+        score = evaluation.ranking_score
         if score is not None and score > best + 1e-6:
             best = score
             bests.append(run.position(evaluation.steps[0]))
@@ -133,12 +134,12 @@ def a_new_best_is_told_once(case: LoopCase) -> Iterator[Check]:
 def hooks_are_given_the_latest_score(case: LoopCase) -> Iterator[Check]:
     """The score in evaluation_end and in new_best is that of the evaluation which has just ended.
 
-    A hook that stops or prunes a run decides on that number.
+    A hook that stops or prunes a run decides on that number, so it is the custom score where there is one.
     """
     scores: dict[int, list[float]] = defaultdict(list)  # by run, with those that continue it
     for evaluation in _whole(case):
         so_far = scores[sum(run.plan.mode != "continue" for run in evaluation.run.history)]
-        if (score := evaluation.score(range(case.scenario.groups))) is not None:
+        if (score := evaluation.ranking_score) is not None:
             so_far.append(score)
         best = max(so_far, default=None)
         for event in only(Heard, evaluation.aftermath):

@@ -176,12 +176,12 @@ def parent_is_the_trigger_at_any_depth(case: LoopCase) -> Iterator[Check]:
 def children_fire_on_their_own_event(case: LoopCase) -> Iterator[Check]:
     """Each child fires on its own event, whatever another child returns.
 
-    One fires after each evaluation; the other only when the score beats all earlier ones. Whether the best
-    score survives a restart is not judged.
+    One fires after each evaluation; the other only when the score, or the user's custom score, beats all
+    earlier ones. Whether the best score survives a restart is not judged.
     """
     best = -inf
     for evaluation in evaluations(case):
-        run, score = evaluation.run, evaluation.score(range(case.scenario.groups))
+        run, score = evaluation.run, evaluation.ranking_score
         if score is None or not evaluation.whole:
             return
         is_best, best = score > best + 1e-6, max(score, best)

@@ -32,7 +32,8 @@ def corpus(profile: Profile) -> Iterator[LoopScenario]:
     for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _stoppers, _checkpoints):
         yield from (fit(scenario, profile) for scenario in part(profile))
     if profile.logs:
-        yield from (fit(scenario, profile) for scenario in _logs())
+        yield from (fit(scenario, profile) for scenario in _logs(profile))
+    yield from (fit(scenario, profile) for scenario in _options(profile))
 
 
 def _loop(*callbacks: Node, budget: int = 4, then: str = "", **settings: Any) -> LoopScenario:
@@ -178,7 +179,9 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(evaluation(fail_at=2), A)
     if Hook.NEW_BEST in profile.hooks or profile.offers(Hook.EVALUATION_END, "score"):
         yield _loop(evaluation(levels=_UPS_AND_DOWNS), A, budget=10)
+        yield _loop(evaluation(levels=_UPS_AND_DOWNS, custom_score=True), A, budget=10)
     if {Feature.ON_BEST, Feature.AFTER_EVALUATION} & profile.features:
+        yield _loop(_with_children(profile, A, B, 1, levels=_UPS_AND_DOWNS, custom_score=True), budget=5)
         yield _loop(_with_children(profile, A, _nested(profile, B), 1, levels=_UPS_AND_DOWNS), budget=5)
         yield _loop(_with_children(profile, _list(A), _list(B)), budget=2)
         yield _loop(_with_children(profile, _list(_list(A)), _list(_list(B))), budget=2)
@@ -196,14 +199,30 @@ def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), *heard, budget=6 * slow)
     yield _loop(EvaluationNode(levels=(1, 5), on_best=threshold), *heard, budget=6 * slow)  # it is passed
     yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), *heard, budget=8 * slow)
+    below = StopperNode(rule="threshold", threshold=-6.0)
+    yield _loop(EvaluationNode(levels=(5, 1), on_best=below, custom_score=True), *heard, budget=6 * slow)
+    yield _loop(EvaluationNode(levels=(5, 3, 2), after=plateau, custom_score=True), *heard, budget=8 * slow)
 
 
-def _logs() -> Iterator[LoopScenario]:
+def _options(profile: Profile) -> Iterator[LoopScenario]:
+    """Each option alone, since one may hide another's fault. Together they are crossed with all else."""
+    if len(profile.options) < 2:
+        return
+    evaluations = [EvaluationNode(period=4)] if Feature.EVALUATION in profile.features else []
+    saves = [CheckpointNode(period=8)] if Feature.LOAD in profile.features else []
+    settings: dict[str, Any] = {"budget": 8, "envs": 2, "updates": 2, "episodes": MIXED_EPISODES}
+    for name in sorted(profile.options):
+        yield _loop(
+            *evaluations, A, *saves, then="load 4" if saves else "", named_options=(name,), **settings
+        )
+
+
+def _logs(profile: Profile) -> Iterator[LoopScenario]:
     """All scenarios carry the logs. These end their first run between two rows, or skip some updates."""
     yield _loop(A, budget=12, envs=2, episodes=MIXED_EPISODES, log_period=2, then="continue 11")
     yield _loop(A, budget=10, log_period=2, then="restart 8")
     yield _loop(A, CheckpointNode(period=8), budget=8, log_period=3, then="load 10")
-    yield _loop(A, budget=8, updates=4, log_period=2)
+    yield _loop(A, budget=8, updates=4, log_period=2, options=bool(profile.options))
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rl_conformance.profile import Profile
+from rl_conformance.profile import Feature, Profile
 from rl_conformance.profile.hooks import EVALUATION_HOOKS
 from rl_conformance.scenario.loop import LoopScenario, Run, cadence_of, takes_a_slot
 from rl_conformance.scenario.nodes import (
@@ -25,7 +25,8 @@ _EPISODE_LENGTH = 3  # as most scenarios have it
 def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
     """The scenario with its numbers within the limits, and about as many rollouts as before.
 
-    Its budgets and periods are taken as timesteps, and turned into the units of the dialect.
+    Its budgets and periods are taken as timesteps, and turned into the units of the dialect. Its flag
+    `options` is turned into all the options that the profile names.
     """
     limits, dialect = profile.limits, profile.dialect
     envs, rollout = min(scenario.envs, limits.max_envs), max(scenario.rollout, limits.min_rollout)
@@ -39,6 +40,9 @@ def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
         updates=min(scenario.updates, limits.max_updates),
         groups=min(scenario.groups, limits.max_groups, envs if dialect.groups == "by_env" else 3),
     )
+    if scenario.options and profile.options:
+        flag = Feature.OPTIONS in profile.features
+        fitted = replace(fitted, options=flag, named_options=tuple(sorted(profile.options)))
 
     def budget(run: Run) -> int:
         if dialect.budget_unit == "timesteps":

@@ -85,6 +85,7 @@ class _Drawing:
             callbacks=tuple(callbacks),
             runs=tuple(self.runs(envs, saves)),
             epoch=self.pick(*(1, 2, 3)[: self._profile.limits.max_epoch]),
+            named_options=self.pick((), *((name,) for name in sorted(self._profile.options))),
         )
 
     def runs(self, envs: int, saves: bool) -> Iterator[Run]:
@@ -128,6 +129,7 @@ class _Drawing:
             frame_skip=self.pick(1, *self.having(Feature.EVALUATION_FRAME_SKIP, 3)),
             log_keys=self.pick((), *self.having(Feature.LOG_KEYS, (LogKey(key="height"),))),
             suffix=self.pick(None, *self.having(Feature.RECORDING, "eval")),
+            custom_score=self.pick(False, *self.having(Feature.CUSTOM_SCORE, True)),
             **children,
         )
 

@@ -98,7 +98,7 @@ class Entry(Record, frozen=True, kw_only=True):
             return False
         return (
             all(condition.holds(check.data) for condition in self.data)
-            and scenario.tags().issuperset(self.when)
+            and scenario.involves(self.when)
             and re.search(self.problem, check.problem or "") is not None
         )
 

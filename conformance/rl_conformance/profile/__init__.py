@@ -16,6 +16,7 @@ from rl_conformance.profile.values import Value as Value
 
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
+OptionName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Setting = Literal["evaluation", "checkpoints", "stoppers"]
 
 
@@ -67,6 +68,7 @@ class Profile(Record, frozen=True, kw_only=True):
         settings: Which of `evaluation`, `checkpoints` and `stoppers` are settings of the trainer and not
             callbacks, so that `max_callbacks` does not count them. For a Python adapter, the suite finds out.
         logs: The logs whose rows the adapter passes on, by names of its own choice.
+        options: Lower-case names of less usual options that the adapter can switch on, alone or together.
     """
 
     name: Annotated[str, Meta(min_length=1, max_length=200)]
@@ -78,6 +80,7 @@ class Profile(Record, frozen=True, kw_only=True):
     origins: tuple[Origin, ...] = ()
     settings: frozenset[Setting] = frozenset()
     logs: dict[str, Log] = field(default_factory=dict)
+    options: Annotated[frozenset[OptionName], Meta(max_length=16)] = frozenset()
 
     def offers(self, hook: Hook, value: Value) -> bool:
         """Whether a callback can see `value` in `hook`."""
@@ -107,6 +110,7 @@ _PREREQUISITES: Mapping[Feature | Hook, Feature | Hook] = {
     Feature.THRESHOLD_STOPPER: Feature.EVALUATION,
     Feature.PLATEAU_STOPPER: Feature.EVALUATION,
     Feature.SCORE: Feature.EVALUATION,
+    Feature.CUSTOM_SCORE: Feature.EVALUATION,
     Feature.NORMALIZER: Feature.EVALUATION,
     Feature.LOG_KEYS: Feature.EVALUATION,
     Feature.RECORDING: Feature.EVALUATION,

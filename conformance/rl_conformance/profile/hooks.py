@@ -42,7 +42,7 @@ class Feature(Name):
     RUN_CALLBACKS = "run_callbacks"  # each run is given its own callbacks
     WARMUP = "warmup"  # steps can be taken before learning starts
     FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
-    OPTIONS = "options"  # the adapter can switch on less usual options of the algorithm
+    OPTIONS = "options"  # one flag switches on all less usual options; prefer the profile's `options`
     GUARDED_CLEANUP = "guarded_cleanup"  # an exception in training_end harms no other callback's clean-up
     ARRAY_BOOLEANS = "array_booleans"  # a hook can return NumPy's or torch's false; set for Python targets
     WEIGHTS = "weights"  # the witness hears when weights change
@@ -60,6 +60,7 @@ class Feature(Name):
     THRESHOLD_STOPPER = "threshold_stopper"  # one stops when an evaluation reaches a mean return
     PLATEAU_STOPPER = "plateau_stopper"  # one stops when evaluations no longer improve
     SCORE = "score"  # the witness hears the reported score
+    CUSTOM_SCORE = "custom_score"  # the user can say by what evaluations are ranked
     POLICY_MODE = "policy_mode"  # the witness hears whether the policy is in training mode
     NORMALIZER = "normalizer"  # the witness hears when the evaluation env's running statistics change
     LOG_KEYS = "log_keys"  # evaluation reports the keys that are asked for

@@ -1,5 +1,7 @@
 """What all kinds of scenario have in common."""
 
+from collections.abc import Iterable
+
 from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Profile
 
@@ -22,6 +24,10 @@ class BaseScenario(Record, frozen=True, kw_only=True, tag_field="kind"):
     def tags(self) -> frozenset[str]:
         """Names for what the scenario involves. A known failure narrows itself by them."""
         return frozenset()
+
+    def involves(self, tags: Iterable[str]) -> bool:
+        """Whether it has each of these tags."""
+        return self.tags().issuperset(tags)
 
     def event_ceiling(self) -> int:
         """The number of events at which the witness ends a runaway."""

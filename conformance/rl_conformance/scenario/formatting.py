@@ -35,7 +35,9 @@ def describe_loop(scenario: LoopScenario, unit: str = "timesteps") -> str:
     for name in ("epoch", "updates", "groups", "warmup", "frame_skip", "log_period", "seed"):
         if getattr(scenario, name) != getattr(plain, name):
             setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
-    if scenario.options:
+    if scenario.named_options:
+        setting.append(f"with {' and '.join(scenario.named_options)}")
+    elif scenario.options:
         setting.append("less usual options")
     if scenario.episodes != plain.episodes:
         lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
@@ -81,6 +83,8 @@ def _evaluation(node: EvaluationNode) -> Iterator[str]:
     for name in ("frame_skip", "suffix", "fail_at"):
         if getattr(node, name) != getattr(plain, name):
             yield f"{name} {getattr(node, name)}"
+    if node.custom_score:
+        yield "ranked by minus the return"
     yield from (f"log {key.key}{f' as {key.out_key}' if key.out_key else ''}" for key in node.log_keys)
     yield from (f"{slot}={_tree(child)}" for slot in ("on_best", "after") if (child := getattr(node, slot)))
 

@@ -1,13 +1,13 @@
 """A scenario for the training loop: envs, a tree of callbacks, and a sequence of runs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from rl_conformance.core.serialization import Record
-from rl_conformance.profile import Cadence, Dialect, Feature, Profile, Setting
+from rl_conformance.profile import Cadence, Dialect, Feature, OptionName, Profile, Setting
 from rl_conformance.scenario.base import BaseScenario
 from rl_conformance.scenario.formatting import describe_loop
 from rl_conformance.scenario.nodes import (
@@ -30,6 +30,7 @@ MODE_FEATURES: dict[Mode, Feature] = {
     "restart": Feature.RESTART,
     "load": Feature.LOAD,
 }
+_OPTION_TAG = "option-"
 _STOPPERS = {  # the feature that each rule needs, and the slot in which it sits
     "episodes": (Feature.EPISODE_STOPPER, None),
     "threshold": (Feature.THRESHOLD_STOPPER, "on_best"),
@@ -77,13 +78,14 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         groups: The number of groups.
         warmup: Timesteps before learning starts.
         frame_skip: The trainer's frame skip.
-        options: Whether to switch on the algorithm's less usual options. The adapter chooses which.
+        options: Whether to switch on all of the algorithm's less usual options, for `Feature.OPTIONS`.
         seed: For all of the trainer's randomness.
         episodes: Env i plays these in turn, starting with the i-th.
         callbacks: What is registered with the trainer, in order.
         runs: The runs, in order.
         epoch: Rollouts in one epoch. It is not sent where it is 1.
         log_period: The period of each log that leaves it to the scenario. It is not sent where it is 1.
+        named_options: Those of the profile's `options` to switch on. It is not sent where it is empty.
     """
 
     envs: Annotated[int, Meta(ge=1, le=16)] = 1
@@ -99,6 +101,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     runs: Annotated[tuple[Run, ...], Meta(min_length=1, max_length=8)] = (Run(),)
     epoch: Small = 1
     log_period: Small = 1
+    named_options: tuple[OptionName, ...] = ()
 
     @property
     def group_names(self) -> tuple[str, ...]:
@@ -130,6 +133,10 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         """Whether a run is given only some of the callbacks."""
         return any(run.without is not None for run in self.runs)
 
+    def has_option(self, name: str) -> bool:
+        """Whether to switch on the option that the profile calls so."""
+        return self.options or name in self.named_options
+
     def has_equal_keys(self, profile: Profile) -> bool:
         """Whether a probe's term has the key of another probe's, or of one of the algorithm's."""
         keys = [*profile.own_terms, *(term.key for probe in self.probes for term in probe.terms)]
@@ -153,7 +160,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         tags |= {f"several-{name}" for name, count in flags.items() if count > 1}
         givers = [probe for probe in self.probes if probe.terms]
         involved = {
-            "options": self.options,
+            "options": self.options or self.named_options,
+            "custom-score": self.evaluation and self.evaluation.custom_score,
             "warmup": self.warmup,
             "long-epochs": self.epoch > 1,
             "log-period": self.log_period > 1,
@@ -162,6 +170,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             "reused-terms": any(probe.reuses_terms for probe in givers),
         }
         tags |= {name for name, present in involved.items() if present}
+        tags |= {_OPTION_TAG + name for name in self.named_options}
         for place in walk(self.callbacks):
             tags.add(str(type(place.node).__struct_config__.tag))
             if isinstance(probe := place.node, ProbeNode):
@@ -169,6 +178,10 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
                 tags |= {name for name, part in script.items() if part}
                 tags |= {place.slot} if place.slot else set()
         return frozenset(tags)
+
+    def involves(self, tags: Iterable[str]) -> bool:
+        # The flag stands for each option, though a scenario that was saved with it names none.
+        return super().involves(tag for tag in tags if not (self.options and tag.startswith(_OPTION_TAG)))
 
     def skip_reason(self, profile: Profile) -> str | None:
         return next(self._skip_reasons(profile), None)
@@ -193,6 +206,9 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         }
         yield from (f"it is beyond the limit {name}" for name, within in within_limits.items() if not within)
         yield from (f"it needs {need}" for need in self._features(places) if need not in profile.features)
+        yield from (
+            f"it needs the option {name}" for name in self.named_options if name not in profile.options
+        )
         if [run.mode == "fresh" for run in self.runs] != [True] + [False] * (len(self.runs) - 1):
             yield "its first run, and no other, must be fresh"
         if profile.dialect.groups == "by_env" and self.envs < self.groups:
@@ -236,6 +252,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             used[Feature.EVALUATION] = True
             used[Feature.EVALUATION_FRAMES] = evaluation.unit == "frames"
             used[Feature.EVALUATION_FRAME_SKIP] = evaluation.frame_skip > 1
+            used[Feature.CUSTOM_SCORE] = evaluation.custom_score
             used[Feature.LOG_KEYS] = evaluation.log_keys
             used[Feature.RECORDING] = evaluation.suffix
             used[Feature.ON_BEST] = _is_probed(evaluation.on_best)

@@ -104,6 +104,8 @@ class EvaluationNode(BaseNode, frozen=True, kw_only=True, tag="evaluation"):
         fail_at: The evaluation env raises in this step.
         on_best: The child to fire on a new best score.
         after: The child to fire after each evaluation.
+        custom_score: Rank evaluations by minus their mean return, for a new best and for a stopper. What is
+            logged stays as it is. It is not sent where it is false.
     """
 
     name: str = "E"
@@ -118,6 +120,7 @@ class EvaluationNode(BaseNode, frozen=True, kw_only=True, tag="evaluation"):
     fail_at: Small | None = None
     on_best: Node | None = None
     after: Node | None = None
+    custom_score: bool = False
 
 
 class CheckpointNode(BaseNode, frozen=True, kw_only=True, tag="checkpoint"):
@@ -132,7 +135,7 @@ class StopperNode(BaseNode, frozen=True, kw_only=True, tag="stopper"):
     Attributes:
         rule: Stop once `count` x envs `episodes` have ended; as the `on_best` child, once an evaluation's
             mean return reaches the `threshold`; or, as the `after` child, on a `plateau` of `count`
-            evaluations in a row with no new best.
+            evaluations in a row with no new best. A custom score takes the place of the mean return.
         count: See `rule`.
         threshold: See `rule`.
     """

@@ -74,8 +74,8 @@ class Training(NamedTuple):
 class D3RLPyAdapter(Adapter):
     """Drives a subclass of `QLearningAlgoBase`.
 
-    A scenario's `options` are offline logging by steps: at each one if there is an evaluation, and otherwise
-    at the default interval.
+    Offline, its option is `log_by_steps`: at each one if there is an evaluation, and otherwise at the default
+    interval.
 
     Args:
         algo_class: The class.
@@ -120,6 +120,7 @@ class D3RLPyAdapter(Adapter):
             features=features,
             dialect=_ONLINE if online else _OFFLINE,
             limits=Limits(max_envs=1, max_callbacks=1, max_epoch=3, max_evaluation_period=1),
+            options=frozenset() if online else frozenset({"log_by_steps"}),
             origins=(Origin(framework="d3rlpy", version=d3rlpy.__version__, variant=entry),),
         )
 
@@ -225,7 +226,7 @@ def _offline(rig: Rig, env: Any, continuous: bool) -> dict[str, Any]:
     if node := scenario.evaluation:
         evaluator = EnvironmentEvaluator(rig.evaluation_env(continuous=continuous), node.amount)
         arguments["evaluators"] = {SCORE: evaluator}
-    if scenario.options:
+    if scenario.has_option("log_by_steps"):
         arguments["logging_strategy"] = d3rlpy.LoggingStrategy.STEPS
         if scenario.evaluation:
             arguments["logging_steps"] = 1

@@ -28,7 +28,7 @@ from rl_conformance.scenario.loop import Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, StopperNode
 
 _TRAINING = "continue weights updates seeded checkpoints load optimizer_state"
-_VALIDATION = "evaluation score policy_mode log_keys threshold_stopper plateau_stopper"
+_VALIDATION = "evaluation score policy_mode log_keys threshold_stopper plateau_stopper custom_score"
 FEATURES = frozenset(map(Feature, f"{_TRAINING} {_VALIDATION}".split()))
 # No verdict depends on these, so a subclass may fix them itself.
 _PREFERENCES = {
@@ -88,10 +88,12 @@ class LightningAdapter(Adapter):
         return on_best or after
 
     def stopper(self, rig: Rig, node: StopperNode) -> Any:
+        evaluation = rig.scenario.evaluation
+        mode, sign = ("min", -1) if evaluation and evaluation.custom_score else ("max", 1)
         rule: dict[str, Any] = {"patience": node.count}
         if node.rule == "threshold":
-            rule = {"stopping_threshold": node.threshold, "patience": sys.maxsize}
-        return self._make(self.package.callbacks.EarlyStopping, monitor=SCORE, mode="max", **rule)
+            rule = {"stopping_threshold": sign * node.threshold, "patience": sys.maxsize}
+        return self._make(self.package.callbacks.EarlyStopping, monitor=SCORE, mode=mode, **rule)
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.ckpt"))

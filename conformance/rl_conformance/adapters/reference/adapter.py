@@ -214,13 +214,15 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
 
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> Any:
         self._logbooks.append(_Logbook(rig, self.profile.dialect.score))
-        amount: dict[str, Any] = {node.unit: node.amount}
+        given: dict[str, Any] = {node.unit: node.amount}
+        if node.custom_score:
+            given["score"] = lambda evaluation: -evaluation.mean_return
         env = _KeepsStatistics(rig.evaluation_env(continuous=not self._is_dqn))
         rig.watch_normalizer(lambda: [env.obs_rms.mean, env.obs_rms.count])
         return self.recorder_class(
             env,
             node.period,
-            **amount,
+            **given,
             frame_skip=node.frame_skip,
             log_keys=["reward", *(key.key for key in node.log_keys)],
             out_keys={key.key: key.out_key for key in node.log_keys if key.out_key},

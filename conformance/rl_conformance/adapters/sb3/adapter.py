@@ -1,6 +1,6 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -77,9 +77,9 @@ _LONG_RUN = 1024  # more transitions than a scenario has
 class SB3Adapter(Adapter):
     """Drives an algorithm of Stable-Baselines3, or a subclass of one.
 
-    A scenario's `options` are, for the off-policy algorithms, one update for each transition, action noise,
-    and the stock callbacks for logging and for a progress bar. Its `log_period` is `log_interval`. Where that
-    is above 1, `learn` also shows a progress bar, and with more than two epochs PPO gets a tiny `target_kl`.
+    Its options are `vec_normalize`, a `VecNormalize` that leaves the data alone, and PPO's `tiny_target_kl`.
+    Off-policy there are also `update_per_transition`, `action_noise`, and the `stock_callbacks` for logging
+    and for a progress bar. A `log_period` is `log_interval`, and above 1 `learn` also shows a progress bar.
 
     A subclass is tried out first, to find what it needs. Each argument here settles one of those needs.
 
@@ -203,7 +203,21 @@ class SB3Adapter(Adapter):
             limits=Limits(min_rollout=1 if self._off_policy else 2),
             logs={} if variant == "own loop" else logs.declared(self.algorithm, self._off_policy),
             origins=(Origin(framework="stable_baselines3", version=sb3.__version__, variant=variant),),
+            options=frozenset(self._options()),
         )
+
+    def _options(self) -> Iterator[str]:
+        if not (self._scope.normalizes or self._needs.plain_env) and type(self).vec_env is SB3Adapter.vec_env:
+            yield "vec_normalize"
+        if self._off_policy:
+            yield from ("update_per_transition", "stock_callbacks")
+            if isinstance(self.spaces.actions, Box):
+                yield "action_noise"
+        elif self._taken.keys() >= {"n_epochs", "target_kl"}:
+            yield "tiny_target_kl"
+
+    def _uses(self, scenario: LoopScenario, option: str) -> bool:
+        return option in self.profile.options and scenario.has_option(option)
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
         """Constructor arguments for a tiny model. Those that the class does not take are left out."""
@@ -217,14 +231,13 @@ class SB3Adapter(Adapter):
         if self._off_policy:
             return common | {
                 "train_freq": (1, "episode") if self._needs.by_episode else scenario.rollout,
-                # With options, one update for each transition.
-                "gradient_steps": -1 if scenario.options else scenario.updates,
+                "gradient_steps": -1 if self._uses(scenario, "update_per_transition") else scenario.updates,
                 "learning_starts": max(scenario.warmup, self._needs.min_warmup),
                 "batch_size": 4,
                 "buffer_size": _LONG_RUN,
             }
         batch = scenario.envs * scenario.rollout
-        if scenario.log_period > 1 and scenario.updates > 2 and "n_epochs" in self._taken:
+        if self._uses(scenario, "tiny_target_kl"):
             common["target_kl"] = 1e-12  # the log must not count the epochs that this skips
         return common | {"n_steps": scenario.rollout, "n_epochs": scenario.updates, "batch_size": batch}
 
@@ -255,6 +268,8 @@ class SB3Adapter(Adapter):
         env = self.vec_env([partial(self._in_form, rig.evaluation_env(continuous=self.continuous).copy)])
         if self._scope.frames > 1 and env.observation_space == self.spaces.observations:
             env = VecFrameStack(env, self._scope.frames)
+        if self._uses(rig.scenario, "vec_normalize"):
+            env = VecNormalize(env, training=False, norm_obs=False, norm_reward=False)
         if self._scope.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
             env = VecNormalize(env, training=False, norm_reward=False)
         return self.evaluation_class(
@@ -279,10 +294,10 @@ class SB3Adapter(Adapter):
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         model = self._construct(rig)
-        if rig.scenario.options and self._off_policy:
+        if self._uses(rig.scenario, "stock_callbacks"):
             callbacks += stock_listeners(rig.scenario)
-            if isinstance(actions := self.spaces.actions, Box):
-                model.action_noise = NormalActionNoise(np.zeros(actions.shape), np.full(actions.shape, 0.1))
+        if self._uses(rig.scenario, "action_noise") and (shape := self.spaces.actions.shape):
+            model.action_noise = NormalActionNoise(np.zeros(shape), np.full(shape, 0.1))
         return self._watched(rig, model)
 
     def _construct(self, rig: Rig) -> Any:
@@ -311,7 +326,12 @@ class SB3Adapter(Adapter):
         if any("episode_return" in log.columns for log in stock_logs):
             form = partial(form, monitored=True)
         makers = [partial(form, make) for make in rig.env_makers(continuous=self.continuous)]
-        return makers[0]() if self._needs.plain_env else self.vec_env([*makers])
+        if self._needs.plain_env:
+            return makers[0]()
+        env = self.vec_env([*makers])
+        if self._uses(rig.scenario, "vec_normalize"):
+            return VecNormalize(env, norm_obs=False, norm_reward=False)
+        return env
 
     def _in_form(self, make: Callable[[], Any], monitored: bool = False) -> Any:
         env = self.spaces.wrap(make())

@@ -65,6 +65,7 @@ class Scope:
         hooks: Those that it lacks.
         values: Those that cannot be read, each with its hook.
         features: Those that it lacks, or that cannot be watched.
+        options: Those that it cannot take.
         dialect: The design choices in which it differs.
         max_envs: The most envs that it takes, if that is limited.
         min_rollout: The length of a short rollout that it fixes itself.
@@ -78,6 +79,7 @@ class Scope:
     hooks: set[Hook] = field(default_factory=set)
     values: set[tuple[Hook, Value]] = field(default_factory=set)
     features: set[Feature] = field(default_factory=set)
+    options: set[str] = field(default_factory=set)
     dialect: dict[str, Any] = field(default_factory=dict)
     max_envs: int | None = None
     min_rollout: int = 1
@@ -112,4 +114,12 @@ class Scope:
             )
             for name, log in profile.logs.items()
         }
-        return replace(profile, hooks=hooks, features=features, dialect=dialect, limits=limits, logs=logs)
+        return replace(
+            profile,
+            hooks=hooks,
+            features=features,
+            dialect=dialect,
+            limits=limits,
+            logs=logs,
+            options=profile.options - self.options,
+        )

@@ -86,6 +86,7 @@ class Trial:
     def run(self) -> None:
         """Make each of the checks."""
         self._check_wrappers()
+        self._check_normalizing()
         self._check_envs()
         self._check_schedule()
         self._check_values()
@@ -108,6 +109,20 @@ class Trial:
                 self._leave_out(
                     "evaluation", reason, "Add the wrappers in the adapter's `vec_env`.", _EVALUATING
                 )
+
+    def _check_normalizing(self) -> None:
+        """A class need not work with a wrapper that its author never promised to support."""
+        self._settle()
+        if "vec_normalize" not in self._adapter.profile.options:
+            return
+        evaluates = Feature.EVALUATION in self._adapter.profile.features
+        callbacks = (EvaluationNode(period=2),) if evaluates else ()
+        # Not among the attempts: the other checks read the plain ones.
+        scenario = replace(self._first.scenario, named_options=("vec_normalize",), callbacks=callbacks)
+        wrapped = attempt(self._adapter, scenario)
+        if not wrapped.worked and (not evaluates or self._play(callbacks=callbacks).worked):
+            self._scope.options.add("vec_normalize")
+            self._leave_out("VecNormalize", f"In that wrapper it raises {wrapped.failure}.")
 
     def _changes_observations(self) -> bool:
         return bool(self._model.observation_space != self._adapter.spaces.observations)

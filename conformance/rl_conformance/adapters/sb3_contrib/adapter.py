@@ -60,10 +60,11 @@ class ContribAdapter(SB3Adapter):
             dialect=replace(DIALECT, rollouts="variable", rollout_end_after_stop="fires"),
             limits=Limits(),
             logs=logs,
+            options=frozenset({"two_episodes"}),
         )
 
     def settings(self, scenario: LoopScenario) -> dict[str, Any]:
-        episodes = {"n_eval_episodes": 2} if self._base == "ARS" and scenario.options else {}
+        episodes = {"n_eval_episodes": 2} if self._uses(scenario, "two_episodes") else {}
         return super().settings(scenario) | _POLICIES.get(self._base, {}) | episodes
 
 

@@ -104,6 +104,8 @@ class TianshouAdapter(Adapter):
             env = DummyVectorEnv([rig.evaluation_env(continuous=self._continuous).copy])
             settings["test_collector"] = Collector(algorithm, env, ReplayBuffer(_capacity(rig)))
             settings["test_step_num_episodes"] = scenario.evaluation.amount
+            if scenario.evaluation.custom_score:
+                settings["compute_score_fn"] = lambda stats: -stats.returns_stat.mean
             functions += ["test_fn", "stop_fn", "save_best_fn"]
             rig.watch_mode(lambda: algorithm.policy.training)
         if listener:

@@ -23,7 +23,7 @@ DIALECT = Dialect(
     checkpoints=Cadence(unit="epochs", rule="since_last"),
 )
 _TRAINING = "restart weights updates seeded checkpoints load optimizer_state"
-FEATURES = frozenset(map(Feature, f"{_TRAINING} evaluation score policy_mode".split()))
+FEATURES = frozenset(map(Feature, f"{_TRAINING} evaluation score custom_score policy_mode".split()))
 _LIMITS = Limits(max_callbacks=1, max_epoch=3, max_evaluation_period=1)
 
 

@@ -72,9 +72,9 @@ class _Recording(Transform):
 class TorchRLAdapter(Adapter):
     """Drives `torchrl.trainers.Trainer`, or a subclass of it.
 
-    A scenario's `options` are two epochs for each batch, minibatches for the on-policy trainers, and the
-    defaults of the recorder's exploration and of the loss's value estimator. A `log_period` above 1 also
-    switches the progress bar on.
+    Its options are `two_epochs` for each batch, `minibatches` for the on-policy trainers, the recorder's
+    `default_exploration` and the loss's `default_estimator`. A `log_period` above 1 also switches the
+    progress bar on.
 
     Args:
         trainer_class: The class.
@@ -108,6 +108,8 @@ class TorchRLAdapter(Adapter):
             limits=Limits(min_rollout=2 if self._algorithm.on_policy else 1),
             own_terms=self._algorithm.own_terms,
             logs={} if unknown_log else logs.LOGS,
+            options=self._algorithm.options
+            | ({"default_exploration"} if Feature.EVALUATION in features else set()),
             origins=(Origin(framework="torchrl", version=torchrl.__version__, variant=self._base),),
         )
         hook_methods = [f"_{stage}_hook" for stage in _STAGES]
@@ -136,7 +138,7 @@ class TorchRLAdapter(Adapter):
         env = TensorEnv([make() for make in rig.env_makers(continuous=continuous)], continuous=continuous)
         policy, arguments = self._algorithm.parts(scenario, env.action_spec_unbatched)
         loss = arguments["loss_module"]
-        if not (scenario.options or self._algorithm.on_policy):
+        if not (scenario.has_option("default_estimator") or self._algorithm.on_policy):
             loss.make_value_estimator()
         weights = [weight for weight in loss.parameters() if weight.requires_grad]
         optimizer = arguments.get("optimizer") or torch.optim.Adam(weights)
@@ -207,7 +209,8 @@ class TorchRLAdapter(Adapter):
         names: dict[Any, str] = {_REWARD: "score"}
         names |= {("next", key.key): key.out_key or key.key for key in node.log_keys}
         # Its docs promise this very default.
-        exploration = {} if rig.scenario.options else {"exploration_type": ExplorationType.DETERMINISTIC}
+        by_default = rig.scenario.has_option("default_exploration")
+        exploration = {} if by_default else {"exploration_type": ExplorationType.DETERMINISTIC}
         return self.recorder_class(
             record_interval=node.period,
             record_episodes=node.amount if node.unit == "episodes" else None,

@@ -26,6 +26,7 @@ class Algorithm(NamedTuple):
         continuous: Whether it takes continuous actions.
         on_policy: Whether it trains on each batch alone.
         stepper: Whether it trains through an `OptimizationStepper`.
+        options: The options of its training that a scenario can switch on.
     """
 
     parts: Callable[[LoopScenario, Any], Parts]
@@ -33,6 +34,7 @@ class Algorithm(NamedTuple):
     continuous: bool = True
     on_policy: bool = False
     stepper: bool = False
+    options: frozenset[str] = frozenset({"default_estimator"})
 
 
 def _layer(outputs: int, inputs: int = WIDTH) -> Any:
@@ -59,7 +61,7 @@ def _action_critic() -> Any:
 
 
 def _in_epochs(loss: Any, scenario: LoopScenario) -> dict[str, Any]:
-    return {"loss_module": loss, "num_epochs": 2 if scenario.options else 1}
+    return {"loss_module": loss, "num_epochs": 2 if scenario.has_option("two_epochs") else 1}
 
 
 def _replaying(loss: Any) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _q_learning(scenario: LoopScenario, spec: Any, *, replay: bool) -> Parts:
 def _policy_gradient(loss_class: Any, scenario: LoopScenario, spec: Any) -> Parts:
     actor = _gaussian_actor(spec)
     arguments = {**_in_epochs(loss_class(actor, _state_critic()), scenario), "replay_buffer": None}
-    if scenario.options:
+    if scenario.has_option("minibatches"):
         # As `PPOTrainer.from_env` has it: an epoch lasts until each frame was in a minibatch.
         frames = scenario.envs * scenario.rollout
         arguments["optim_steps_per_batch"] = None
@@ -124,12 +126,18 @@ def _td3(scenario: LoopScenario, spec: Any) -> Parts:
 
 
 def _on_policy(loss_class: Any, *own_terms: str) -> Algorithm:
-    return Algorithm(partial(_policy_gradient, loss_class), own_terms, on_policy=True)
+    options = frozenset({"two_epochs", "minibatches"})
+    return Algorithm(partial(_policy_gradient, loss_class), own_terms, on_policy=True, options=options)
 
 
 # By name, since a version of TorchRL may lack some of the classes.
 ALGORITHMS = {
-    "Trainer": Algorithm(partial(_q_learning, replay=False), ("loss",), continuous=False),
+    "Trainer": Algorithm(
+        partial(_q_learning, replay=False),
+        ("loss",),
+        continuous=False,
+        options=frozenset({"two_epochs", "default_estimator"}),
+    ),
     "DQNTrainer": Algorithm(partial(_q_learning, replay=True), ("loss",), continuous=False),
     "OnPolicyTrainer": _on_policy(objectives.A2CLoss, "loss_objective", "loss_critic"),
     "A2CTrainer": _on_policy(objectives.A2CLoss, "loss_objective", "loss_critic"),

@@ -102,6 +102,20 @@ class Evaluation:
             )
         return mean / self.node.frame_skip
 
+    @property
+    def stoppers_score(self) -> float:
+        """What a stopper judges: the mean return, or the scenario's custom score."""
+        mean_return = fmean(sum(step.reward for step in episode) for episode in self.counted)
+        return -mean_return if self.node.custom_score else mean_return
+
+    @property
+    def ranking_score(self) -> float | None:
+        """What decides on a new best: the score of all groups, or the scenario's custom score."""
+        score = self.score(range(self.case.scenario.groups))
+        if score is None or not self.node.custom_score:
+            return score
+        return self.stoppers_score
+
     def heard_after(self, probe: str, hook: Hook) -> list[Heard]:
         """The calls of a probe's hook in its aftermath."""
         return [event for event in only(Heard, self.aftermath) if (event.probe, event.hook) == (probe, hook)]

@@ -1,9 +1,8 @@
 """When a framework's own stopper is due, by what the witness saw."""
 
 from math import inf
-from statistics import fmean
 
-from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluations
+from rl_conformance.contracts.analysis.evaluations import evaluations
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.stopping import end_of_span
 from rl_conformance.scenario.nodes import StopperNode
@@ -18,7 +17,7 @@ def due_at(case: LoopCase, run: RunRecord, stopper: StopperNode) -> EnvStep | No
         return next(iter(ends[stopper.count * case.scenario.envs - 1 :]), None)
     best, waited = -inf, 0
     for evaluation in evaluations(case, run):
-        mean = _mean_return(evaluation)
+        mean = evaluation.stoppers_score
         best, waited = (mean, 0) if mean > best else (best, waited + 1)
         if mean >= stopper.threshold if stopper.rule == "threshold" else waited == stopper.count:
             return evaluation.steps[-1]
@@ -27,12 +26,8 @@ def due_at(case: LoopCase, run: RunRecord, stopper: StopperNode) -> EnvStep | No
 
 def is_a_tie(case: LoopCase, run: RunRecord, stopper: StopperNode, due: EnvStep) -> bool:
     """Whether the evaluation that made the stopper due reached its threshold without passing it."""
-    means = (_mean_return(each) for each in evaluations(case, run) if each.steps[-1] == due)
+    means = (each.stoppers_score for each in evaluations(case, run) if each.steps[-1] == due)
     return stopper.rule == "threshold" and stopper.threshold in means
-
-
-def _mean_return(evaluation: Evaluation) -> float:
-    return fmean(sum(step.reward for step in episode) for episode in evaluation.counted)
 
 
 def last_move(case: LoopCase, run: RunRecord, begun: int) -> int:
