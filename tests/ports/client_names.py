@@ -48,7 +48,7 @@ def dotnet():
         fields += re.findall(r"public (.+) (\w+) \{ get; init; \}", body)
         fields += re.findall(r"\[JsonInclude\]\s+internal (.+) (\w+) \{", body)
         records[name] = {snake(field): kind for kind, field in fields}
-    records["LoopScenario"] = records.pop("Scenario")
+    records["LoopScenario"], records["Log"] = records.pop("Scenario"), records.pop("LogProfile")
     nodes = set(re.findall(r'"(\w+)" => Json\.Read<\w+Node>', code))
     return Client(_enums(r"public enum (\w+)\s*\{([^}]*)\}", code), records, nodes, sources)
 

@@ -6,7 +6,7 @@ from typing import get_args
 import msgspec.inspect
 import pytest
 
-from rl_conformance.profile import Cadence, Dialect, Hook, Limits, Profile
+from rl_conformance.profile import Cadence, Dialect, Hook, Limits, Log, Profile
 from rl_conformance.profile.values import View
 from rl_conformance.protocol.messages import FromTarget
 from rl_conformance.scenario.loop import LoopScenario, Run
@@ -15,7 +15,7 @@ from tests.ports import client_names
 from tests.support import REPOSITORY
 
 CLIENTS = {"dotnet": client_names.dotnet(), "rust": client_names.rust()}
-RECORDS = (Profile, Dialect, Cadence, Limits, View, LoopScenario, Run, *get_args(Node))
+RECORDS = (Profile, Dialect, Cadence, Limits, Log, View, LoopScenario, Run, *get_args(Node))
 TITLES = {"Profile.hooks": "Values", "Profile.features": "Features", "View": "Values"}
 # The suite's envs and scripts act these out, so no port has a use for them.
 FOR_THE_WITNESS = {

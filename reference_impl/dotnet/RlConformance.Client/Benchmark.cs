@@ -26,4 +26,7 @@ public abstract class Benchmark<TCallback>
 
     /// <summary>A new trainer's run on one CartPole: one rollout of so many steps, and so many updates.</summary>
     public virtual Action? Training(IReadOnlyList<TCallback> callbacks, int steps, int updates) => null;
+
+    /// <summary>How many env steps such a run makes for each step hook.</summary>
+    public virtual int StepsPerHook(int steps) => 1;
 }

@@ -90,6 +90,9 @@ public sealed record Dialect
 
     /// <summary>How hooks show the reward of a truncated step.</summary>
     public TruncatedReward TruncatedReward { get; init; } = TruncatedReward.AsGiven;
+
+    /// <summary>Whether the framework may change the object in which a callback returns loss terms.</summary>
+    public TermOwnership ReturnedTerms { get; init; } = TermOwnership.Borrowed;
 }
 
 public enum StepUnit { Vector, Transition }
@@ -187,6 +190,14 @@ public enum LearningTime
 public enum LagUnit { VectorSteps, Rollouts }
 
 public enum LoadedCounters { Resumed, Zeroed }
+
+public enum TermOwnership
+{
+    Borrowed,
+
+    /// <summary>It may be changed, since the framework's docs ask for a new one in each call.</summary>
+    Taken,
+}
 
 public enum TruncatedReward
 {

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Reflection;
 
 namespace RlConformance;
 
@@ -7,14 +8,17 @@ internal sealed class Locator
 {
     private readonly HashSet<Type> _glue = [];
     private Type? _trainer;
+    private Assembly? _adapters;
 
     /// <summary>Marks the adapter, or one of its native callbacks, as no part of the framework.</summary>
     public void AddGlue(object part)
     {
+        _adapters ??= (part as Adapter)?.GetType().Assembly;
+
         // A callback's base class is the framework's; an adapter's is not.
         for (var type = part.GetType(); type is not null; type = part is Adapter ? type.BaseType : null)
         {
-            _glue.Add(type);
+            _glue.Add(type.IsGenericType ? type.GetGenericTypeDefinition() : type);
         }
     }
 
@@ -27,14 +31,40 @@ internal sealed class Locator
         return Describe(frames.Find(frame => Owner(frame)!.IsAssignableFrom(_trainer)) ?? frames.FirstOrDefault());
     }
 
-    /// <summary>The framework's line that an exception came from.</summary>
-    public string? Origin(Exception error) =>
-        Describe(FrameworkFrames(new StackTrace(error, fNeedFileInfo: true)).FirstOrDefault());
+    /// <summary>Whether the stack holds none of the framework, from the call of the adapter to here.</summary>
+    public bool IsOnlyAdapterHere()
+    {
+        var frames = new StackTrace().GetFrames();
+        return frames.Any(IsPlayer) && frames.TakeWhile(frame => !IsPlayer(frame)).Where(IsUsers).All(IsAdapters);
+    }
+
+    /// <summary>The line that an exception came from: the framework's, unless the adapter threw it.</summary>
+    public string? Origin(Exception error)
+    {
+        var stack = new StackTrace(error, fNeedFileInfo: true);
+        return Describe(IsAdapters(error) ? stack.GetFrames().First(IsUsers) : FrameworkFrames(stack).FirstOrDefault());
+    }
+
+    /// <summary>Whether an exception came from the adapter's own code, and not from the framework.</summary>
+    public bool IsAdapters(Exception error) =>
+        error is not ScriptedException && new StackTrace(error).GetFrames().FirstOrDefault(IsUsers) is { } frame && IsAdapters(frame);
+
+    // A callback that the adapter makes may be of one of the framework's own classes.
+    private bool IsAdapters(StackFrame frame) =>
+        Owner(frame) is { } owner && _glue.Contains(owner) && (owner.Assembly == _adapters || owner.IsAssignableTo(typeof(Adapter)));
+
+    private static bool IsPlayer(StackFrame frame) => Owner(frame) == typeof(Player<,>);
+
+    /// <summary>Whether a frame is neither this client's nor the runtime's.</summary>
+    private static bool IsUsers(StackFrame frame) =>
+        Owner(frame) is { } owner
+        && owner.Namespace != typeof(Locator).Namespace
+        && owner.Assembly.GetName().Name?.StartsWith("System.", StringComparison.Ordinal) is not true;
 
     private List<StackFrame> FrameworkFrames(StackTrace stack) =>
     [
         .. stack.GetFrames()
-            .TakeWhile(frame => Owner(frame) != typeof(Player<,>))
+            .TakeWhile(frame => !IsPlayer(frame))
             .Where(frame => frame.GetFileName() is not null && Owner(frame) is { } owner && !IsGlue(owner)),
     ];
 

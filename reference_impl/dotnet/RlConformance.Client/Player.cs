@@ -64,7 +64,11 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
             }
 
             var text = $"{error.GetType().Name}: {error.Message}";
-            return stage.EndRun(Outcome.Raised, text[..Math.Min(text.Length, MaxErrorLength)], stage.Locator?.Origin(error));
+            return stage.EndRun(
+                Outcome.Raised,
+                text[..Math.Min(text.Length, MaxErrorLength)],
+                stage.Locator?.Origin(error),
+                byAdapter: stage.Thrown is null && stage.Locator?.IsAdapters(error) is true); // Anything may follow from ours.
         }
     }
 

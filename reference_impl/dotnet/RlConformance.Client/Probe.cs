@@ -23,11 +23,16 @@ public sealed class Probe
             view = view with { ParentName = _stage.TriggerNames.GetValueOrDefault(parent, $"a {parent.GetType().Name}") };
         }
 
-        var call = new { type = "hook", probe = Name, hook, view, site = _stage.Locator?.Here() };
-        var script = _stage.Ask<Script>(call) ?? new Script();
+        var (site, byAdapter) = (_stage.Locator?.Here(), _stage.Locator?.IsOnlyAdapterHere());
+        var script = _stage.Ask<Script>(new { type = "hook", probe = Name, hook, view, site, byAdapter }) ?? new Script();
+        _stage.HooksHeard.AddOrUpdate((Name, hook), 1, (_, heard) => heard + 1);
         var value = script.Stop ? _node.StopValue : _node.GoOnValue;
         return script with { Result = value == "none" ? null : !script.Stop };
     }
+
+    /// <summary>A key and a number to give the framework's logger after each hook. For <see cref="LogColumn.Recorded"/>.</summary>
+    public (string Key, double Value) Record(Hook hook) =>
+        ($"recorded.{Name}.{Json.NameOf(hook)}", _stage.HooksHeard.GetValueOrDefault((Name, hook)));
 
     /// <summary>Reports a train step, and makes the loss terms that the callback is to return.</summary>
     /// <param name="view">What the callback sees.</param>

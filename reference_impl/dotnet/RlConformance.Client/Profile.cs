@@ -22,6 +22,9 @@ public sealed record Profile(string Name)
     /// <summary>What the trainer takes as a setting, so that <see cref="Limits.MaxCallbacks"/> does not count it.</summary>
     public IReadOnlyCollection<TrainerSetting> Settings { get; init; } = [];
 
+    /// <summary>The logs whose rows the adapter passes on, by names of its own choice.</summary>
+    public Dictionary<string, LogProfile> Logs { get; init; } = [];
+
     // Runtimes differ in how they spell an enum that is a dictionary's key.
     [JsonInclude, JsonPropertyName("hooks")]
     internal Dictionary<string, Value[]> HooksByName => Hooks.ToDictionary(hook => Json.NameOf(hook.Key), hook => hook.Value);
@@ -125,7 +128,7 @@ public enum Feature
     /// <summary>A callback that throws in training_end keeps no other from hearing it, and hides no earlier exception.</summary>
     GuardedCleanup,
 
-    /// <summary>The adapter calls <see cref="Rig.WatchWeights"/>.</summary>
+    /// <summary>The adapter calls <see cref="Rig.WatchWeights"/> or <see cref="Rig.WatchWeightArrays"/>.</summary>
     Weights,
 
     /// <summary>The adapter calls <see cref="Rig.NoteUpdate"/>.</summary>
@@ -190,6 +193,15 @@ public enum Feature
 
     /// <summary>The framework can stop by <see cref="StopperRule.Plateau"/>.</summary>
     PlateauStopper,
+
+    /// <summary>The adapter calls <see cref="Rig.WatchNormalizer"/>.</summary>
+    Normalizer,
+
+    /// <summary>A checkpoint also loads on another number of envs: as many as <see cref="Rig.Envs"/> then gives.</summary>
+    LoadOtherEnvs,
+
+    /// <summary>The adapter calls <see cref="Rig.WatchHyperparameters"/>.</summary>
+    Hyperparameters,
 }
 
 /// <summary>Scenarios that the framework cannot take. They are never generated.</summary>

@@ -20,11 +20,14 @@ public sealed class Rig
     public string Folder =>
         _folder ??= Directory.CreateDirectory(Path.Combine(_stage.Scratch, Path.GetRandomFileName())).FullName;
 
+    /// <summary>The suite's time. Have the framework read it, where a log shows the elapsed time or a rate.</summary>
+    public TimeProvider Clock => _stage.Clock;
+
     /// <summary>A new training env, with an index below <see cref="Scenario.Envs"/>.</summary>
     public WitnessEnv Env(int index = 0) => new(_stage, Role.Training, index);
 
-    /// <summary>A new training env for each index.</summary>
-    public IReadOnlyList<WitnessEnv> Envs() => [.. Enumerable.Range(0, Scenario.Envs).Select(Env)];
+    /// <summary>A new training env for each index. A run that loads may ask for another number of them.</summary>
+    public IReadOnlyList<WitnessEnv> Envs() => [.. Enumerable.Range(0, Run.Envs ?? Scenario.Envs).Select(Env)];
 
     /// <summary>A new evaluation env. Use one for all episodes, the groups in turn, or one for each episode.</summary>
     public WitnessEnv EvaluationEnv(int index = 0) => new(_stage, Role.Evaluation, index);
@@ -52,7 +55,10 @@ public sealed class Rig
     }
 
     /// <summary>Says how to read the numbers that updates change. For <see cref="Feature.Weights"/>.</summary>
-    public void WatchWeights(Func<IEnumerable<double>> weights) => _stage.Watch.Weights = weights;
+    public void WatchWeights(Func<IEnumerable<double>> weights) => WatchWeightArrays(() => [weights()]);
+
+    /// <summary>As <see cref="WatchWeights"/>, tensor by tensor, so that one which a load has frozen shows.</summary>
+    public void WatchWeightArrays(Func<IEnumerable<IEnumerable<double>>> arrays) => _stage.Watch.Weights = arrays;
 
     /// <summary>Says how to read the optimizers' state. For <see cref="Feature.OptimizerState"/>.</summary>
     public void WatchOptimizer(Func<IEnumerable<double>> state) => _stage.Watch.Optimizer = state;
@@ -62,6 +68,12 @@ public sealed class Rig
 
     /// <summary>Says how to list the checkpoints on disk. For <see cref="Feature.Checkpoints"/>.</summary>
     public void WatchCheckpoints(Func<IEnumerable<string>> paths) => _stage.Watch.Checkpoints = paths;
+
+    /// <summary>Says how to read the settings that a load must not change. For <see cref="Feature.Hyperparameters"/>.</summary>
+    public void WatchHyperparameters(Func<Dictionary<string, object?>> settings) => _stage.Watch.Hyperparameters = settings;
+
+    /// <summary>Says how to read the evaluation env's running statistics. For <see cref="Feature.Normalizer"/>.</summary>
+    public void WatchNormalizer(Func<IEnumerable<double>> statistics) => _stage.Watch.Normalizer = statistics;
 
     /// <summary>Call this as a group's optimizer is about to step. For <see cref="Feature.Updates"/>.</summary>
     /// <param name="group">The group; null where there is only one.</param>
@@ -76,6 +88,26 @@ public sealed class Rig
     /// <param name="timesteps">What the framework labels them with.</param>
     public void NoteReport(IReadOnlyDictionary<string, double> values, long? timesteps = null) =>
         _stage.Note(new { type = "reported", values, timesteps });
+
+    /// <summary>Passes on a row as it reaches a logger or a progress bar.</summary>
+    /// <param name="log">Its name in <see cref="Profile.Logs"/>.</param>
+    /// <param name="values">What the framework wrote. A null is left out.</param>
+    /// <param name="label">What the row is filed under.</param>
+    /// <param name="recorded">What the row holds of <see cref="Probe.Record"/>, under the keys that it gave.</param>
+    public void NoteRow(
+        string log,
+        Dictionary<LogColumn, double?> values,
+        double? label = null,
+        IEnumerable<KeyValuePair<string, double>>? recorded = null)
+    {
+        var columns = values
+            .Where(column => column.Value is not null)
+            .Select(column => KeyValuePair.Create(Json.NameOf(column.Key), column.Value!.Value));
+        _stage.Note(new { type = "row", log, values = columns.Concat(recorded ?? []).ToDictionary(), label });
+    }
+
+    /// <summary>Call this as the learner begins a pass over its data, where a log has <see cref="LogColumn.Passes"/>.</summary>
+    public void NotePass() => _stage.Note(new { type = "pass" });
 
     /// <summary>Passes on that the framework had a recording written. For <see cref="Feature.Recording"/>.</summary>
     public void NoteDump(string? suffix) => _stage.Note(new { type = "dumped", suffix });

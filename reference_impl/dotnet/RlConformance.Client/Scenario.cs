@@ -32,6 +32,9 @@ public sealed record Scenario
     /// <summary>For all of the trainer's randomness.</summary>
     public int Seed { get; init; }
 
+    /// <summary>The period of each log that declares <see cref="LogProfile.FromScenario"/>.</summary>
+    public int LogPeriod { get; init; } = 1;
+
     /// <summary>What to call the groups.</summary>
     public IReadOnlyList<string> GroupNames => Names[..Groups];
 
@@ -67,6 +70,9 @@ public sealed record Scenario
 /// <param name="Mode">How it follows the run before.</param>
 public sealed record Run(int Budget = 4, RunMode Mode = RunMode.Fresh)
 {
+    /// <summary>For a load on another number of envs, that number. See <see cref="Feature.LoadOtherEnvs"/>.</summary>
+    public int? Envs { get; init; }
+
     /// <summary>The index of a top-level callback that this run is not given.</summary>
     [JsonInclude]
     internal int? Without { get; init; }

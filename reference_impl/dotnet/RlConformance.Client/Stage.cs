@@ -1,3 +1,4 @@
+using System.Collections.Concurrent;
 using System.Text.Json;
 
 namespace RlConformance;
@@ -17,6 +18,10 @@ internal sealed class Stage(Wire wire, Play play)
     public Locator? Locator { get; } = play.Locate ? new Locator() : null;
 
     public Watch Watch { get; } = new(wire);
+
+    public WitnessClock Clock { get; } = new();
+
+    public ConcurrentDictionary<(string Probe, Hook Hook), int> HooksHeard { get; } = new();
 
     public ReturnedTerms Terms { get; } = new();
 
@@ -69,6 +74,7 @@ internal sealed class Stage(Wire wire, Play play)
     public void BeginRun()
     {
         (Thrown, AskedToStop) = (null, false);
+        Clock.Pause();
         Note(new { type = "run_start" });
     }
 
@@ -81,7 +87,7 @@ internal sealed class Stage(Wire wire, Play play)
         }
     }
 
-    public Outcome EndRun(Outcome outcome, string error = "", string? site = null)
+    public Outcome EndRun(Outcome outcome, string error = "", string? site = null, bool? byAdapter = null)
     {
         lock (_lock)
         {
@@ -91,7 +97,7 @@ internal sealed class Stage(Wire wire, Play play)
                 wire.Send(new { type = "terms_reread", probe, call, terms });
             }
 
-            wire.Send(new { type = "run_end", outcome, error, weights, site });
+            wire.Send(new { type = "run_end", outcome, error, weights, site, byAdapter });
             return outcome;
         }
     }

@@ -10,7 +10,11 @@ public static class Suite
     /// <param name="version">Its version.</param>
     /// <param name="variants">An adapter for each variant, such as each algorithm.</param>
     /// <returns>The program's exit code.</returns>
-    public static int Serve(string name, string version, params Adapter[] variants)
+    public static int Serve(string name, string version, params Adapter[] variants) =>
+        Serve(new LibraryInfo(name, version), variants);
+
+    /// <summary>The same, with more for reports to say of the framework.</summary>
+    public static int Serve(LibraryInfo library, params Adapter[] variants)
     {
         if (!Console.IsInputRedirected)
         {
@@ -22,7 +26,10 @@ public static class Suite
         try
         {
             var profiles = Array.ConvertAll(variants, adapter => adapter.Profile);
-            wire.Send(new { type = "hello", name, version, variants = profiles, measures = true });
+            wire.Send(new
+            {
+                type = "hello", library.Name, library.Version, library.Paths, library.LeftOut, variants = profiles, measures = true,
+            });
             Adapter Named(string variant) => variants[Array.FindIndex(profiles, profile => profile.Name == variant)];
             while (wire.Receive() is { } message)
             {
@@ -58,5 +65,21 @@ public static class Suite
         return 1;
     }
 }
+
+/// <summary>What reports say of the framework.</summary>
+public sealed record LibraryInfo(string Name, string Version = "")
+{
+    /// <summary>Where the code that is judged was loaded from, such as an assembly's location.</summary>
+    public IReadOnlyList<string> Paths { get; init; } = [];
+
+    /// <summary>What it has, and cannot have judged.</summary>
+    public IReadOnlyList<LeftOutPart> LeftOut { get; init; } = [];
+}
+
+/// <summary>A part of the framework that is not judged, such as one algorithm.</summary>
+/// <param name="Name">What the framework calls it.</param>
+/// <param name="Reason">Why it is not judged, as a sentence.</param>
+/// <param name="Fix">How to have it judged, as a sentence.</param>
+public sealed record LeftOutPart(string Name, string Reason, string Fix = "");
 
 internal sealed record Play(string Variant, Scenario Scenario, string Scratch, bool Locate);

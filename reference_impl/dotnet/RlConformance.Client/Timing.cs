@@ -4,7 +4,7 @@ namespace RlConformance;
 
 internal sealed record Measure(string Variant, string Workload, int Callbacks, int Steps);
 
-internal sealed record Measured(double? Seconds = null, long? KeptBytes = null)
+internal sealed record Measured(double? Seconds = null, long? KeptBytes = null, int? StepsPerHook = null)
 {
     public string Type => "measured";
 }
@@ -81,7 +81,9 @@ internal sealed class Timing<TCallback>(Benchmark<TCallback> benchmark)
         if (workload == "training")
         {
             var updates = (steps + StepsPerUpdate - 1) / StepsPerUpdate;
-            return benchmark.Training(Callbacks(count), steps, updates) is { } run ? new(Seconds(run, 1) / steps) : new();
+            return benchmark.Training(Callbacks(count), steps, updates) is { } run
+                ? new(Seconds(run, 1) / steps, StepsPerHook: benchmark.StepsPerHook(steps))
+                : new();
         }
 
         if (!_subjects.TryGetValue((workload, count), out var subject))

@@ -1,20 +1,26 @@
+using System.Globalization;
 using System.Runtime.InteropServices;
 
 namespace RlConformance;
 
-/// <summary>Looks at weights, mode and checkpoints before each message, and reports what has changed.</summary>
+/// <summary>Looks at weights, mode, statistics and checkpoints before each message, and reports what has changed.</summary>
 internal sealed class Watch(Wire wire)
 {
     private bool _active; // Only while a trainer trains: a half-built one cannot be read.
     private bool _awaitsFirstUse; // Some frameworks restore a checkpoint only once they train.
-    private string? _digest;
+    private string[]? _arrays; // A digest of each array of weights.
+    private string? _statistics;
     private bool? _training;
     private string? _newest;
     private Dictionary<string, Fingerprint> _onDisk = [];
 
-    public Func<IEnumerable<double>>? Weights { get; set; }
+    public Func<IEnumerable<IEnumerable<double>>>? Weights { get; set; }
 
     public Func<IEnumerable<double>>? Optimizer { get; set; }
+
+    public Func<IEnumerable<double>>? Normalizer { get; set; }
+
+    public Func<Dictionary<string, object?>>? Hyperparameters { get; set; }
 
     public Func<bool>? IsTraining { get; set; }
 
@@ -23,11 +29,13 @@ internal sealed class Watch(Wire wire)
     /// <summary>The checkpoint that was written last, if it is still there.</summary>
     public string? NewestCheckpoint => Path.Exists(_newest) ? _newest : null;
 
+    private string? WeightsDigest => _arrays is null ? null : Digest(MemoryMarshal.AsBytes(string.Concat(_arrays).AsSpan()));
+
     public void Begin(bool loaded)
     {
-        _digest = Digest(Weights);
+        _arrays = DigestArrays();
         (_active, _awaitsFirstUse) = (true, loaded);
-        wire.Send(new { type = "ready", weights = _digest, optimizer = Digest(Optimizer) });
+        wire.Send(new { type = "ready", weights = WeightsDigest, optimizer = Digest(Optimizer) });
     }
 
     /// <summary>Takes a last look.</summary>
@@ -35,7 +43,7 @@ internal sealed class Watch(Wire wire)
     public string? End(bool returned)
     {
         Look(isUse: returned);
-        var digest = _active ? _digest : null;
+        var digest = _active ? WeightsDigest : null;
         _active = false;
         return digest;
     }
@@ -47,16 +55,23 @@ internal sealed class Watch(Wire wire)
             return;
         }
 
-        if (Digest(Weights) is { } digest && digest != _digest)
+        if (DigestArrays() is { } arrays && !arrays.SequenceEqual(_arrays ?? []))
         {
-            _digest = digest;
-            wire.Send(new { type = "weights", digest });
+            int[] parts = [.. Enumerable.Range(0, arrays.Length).Where(index => arrays[index] != _arrays?.ElementAtOrDefault(index))];
+            _arrays = arrays;
+            wire.Send(new { type = "weights", digest = WeightsDigest, parts });
         }
 
         if (IsTraining?.Invoke() is { } training && training != _training)
         {
             _training = training;
             wire.Send(new { type = "mode", training });
+        }
+
+        (var former, _statistics) = (_statistics, Digest(Normalizer));
+        if (former is not null && former != _statistics)
+        {
+            wire.Send(new { type = "normalizer" });
         }
 
         if (Checkpoints is not null)
@@ -67,7 +82,7 @@ internal sealed class Watch(Wire wire)
         if (isUse && _awaitsFirstUse)
         {
             _awaitsFirstUse = false;
-            wire.Send(new { type = "first_use", weights = _digest, optimizer = Digest(Optimizer) });
+            SendState("first_use");
         }
     }
 
@@ -78,12 +93,23 @@ internal sealed class Watch(Wire wire)
         foreach (var (path, _) in _onDisk.Except(former).OrderBy(entry => entry.Value.Written))
         {
             _newest = path;
-            wire.Send(new { type = "saved", weights = _digest, optimizer = Digest(Optimizer) });
+            SendState("saved");
         }
     }
 
-    private static string? Digest(Func<IEnumerable<double>>? numbers) =>
-        numbers is null ? null : Digest(MemoryMarshal.AsBytes(numbers().ToArray().AsSpan()));
+    /// <summary>Reports what a checkpoint should hold.</summary>
+    private void SendState(string type)
+    {
+        var hyperparameters = Hyperparameters?.Invoke()
+            .ToDictionary(setting => setting.Key, setting => Convert.ToString(setting.Value, CultureInfo.InvariantCulture) ?? "");
+        wire.Send(new { type, weights = WeightsDigest, optimizer = Digest(Optimizer), hyperparameters });
+    }
+
+    private string[]? DigestArrays() => Weights?.Invoke().Select(Digest).ToArray();
+
+    private static string? Digest(Func<IEnumerable<double>>? numbers) => numbers is null ? null : Digest(numbers());
+
+    private static string Digest(IEnumerable<double> numbers) => Digest(MemoryMarshal.AsBytes(numbers.ToArray().AsSpan()));
 
     // FNV-1a. It need only tell two states apart, and the runtime's hashes would load OpenSSL.
     private static string Digest(ReadOnlySpan<byte> bytes)

@@ -25,6 +25,11 @@ public sealed class WitnessEnv : IDisposable
     /// <exception cref="Exception">The scenario has this env throw here. Let it pass.</exception>
     public EnvStep Step(double action)
     {
+        if (_role == Role.Training)
+        {
+            _stage.Clock.Step();
+        }
+
         var answer = Ask("env_step", action);
         Dictionary<string, double> info = _role == Role.Evaluation
             ? new() { ["height"] = answer.Height, ["solved"] = answer.Solved ? 1 : 0 }

@@ -9,8 +9,11 @@ switch (args[0])
         return Suite.Serve("Faults", "", Faulty.All);
     case "designs":
         return Suite.Serve("Designs", "", [.. EpisodicAdapter.All, .. OfflineAdapter.All]);
-    case "unwritten":
-        return Suite.Serve("Unwritten", "", new DeclaresLists());
+    case "logging":
+        var library = new LibraryInfo("Logging") { Paths = ["Peers.dll"], LeftOut = [new("Planner", "It steps no env.")] };
+        return Suite.Serve(library, LoggingAdapter.All);
+    case "mistaken":
+        return Suite.Serve("Mistaken", "", new DeclaresLists(), new ThrowsItself(), new FiresItself());
     case "noisy":
         return Suite.Serve("Noisy", "", new Noisy());
     case "culture":
@@ -23,6 +26,25 @@ switch (args[0])
 internal sealed class DeclaresLists() : EpisodicAdapter("DeclaresLists")
 {
     public override Profile Profile => base.Profile with { Features = [.. base.Profile.Features, Feature.Lists] };
+}
+
+internal sealed class ThrowsItself() : EpisodicAdapter("ThrowsItself")
+{
+    public override void Train(EpisodicTrainer trainer, IReadOnlyList<IEpisodeListener> callbacks, Run run) =>
+        base.Train(trainer, callbacks, run.Mode == RunMode.Fresh ? run : Array.Empty<Run>().First());
+}
+
+internal sealed class FiresItself() : EpisodicAdapter("FiresItself")
+{
+    private Probe? _probe;
+
+    public override IEpisodeListener Wrap(Probe probe) => base.Wrap(_probe = probe);
+
+    public override void Train(EpisodicTrainer trainer, IReadOnlyList<IEpisodeListener> callbacks, Run run)
+    {
+        _probe?.Hear(Hook.TrainingStart);
+        base.Train(trainer, callbacks, run);
+    }
 }
 
 /// <summary>Uses the console as if there were no protocol on it.</summary>
