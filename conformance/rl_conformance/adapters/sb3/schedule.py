@@ -7,8 +7,6 @@ model is set up, as if the class had taken the argument, and the verdict says so
 from collections.abc import Mapping
 from typing import Any
 
-from stable_baselines3.common.type_aliases import TrainFreq
-
 SHORT = 16
 _LENGTHS = ("n_steps", "train_freq", "learning_starts")
 
@@ -32,7 +30,7 @@ def construct(
                 SHORT, wanted[name]
             ):
                 replaced[name], former = own, getattr(model, name)
-                counted = former._replace(frequency=wanted[name]) if isinstance(former, TrainFreq) else None
+                counted = former._replace(frequency=wanted[name]) if hasattr(former, "frequency") else None
                 setattr(model, name, counted or wanted[name])
 
     def set_up(*given: Any, **named: Any) -> Any:
