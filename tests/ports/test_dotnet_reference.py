@@ -48,6 +48,17 @@ FAULTS = {
     "ForgetsTimesteps": "state.counters-resume",
     "DeletesBeforeSaving": "state.failed-save-keeps-last",
 }
+LOGGING_FAULTS = {
+    "IgnoresLogPeriod": "logging.cadence",
+    "KeepsStartTime": "logging.rates",
+    "DropsRecords": "logging.recorded",
+    "NormalizesEvaluation": "evaluation.frozen",
+    "RanksByReturn": "abort.stoppers",
+    "HalvesRateOnLoad": "state.settings-stay",
+    "FreezesLayerOnLoad": "state.all-trains-on",
+    "KeepsOldEnvs": "state.other-envs",
+    "SaysBorrowed": "loss.inputs-untouched",
+}
 
 
 @pytest.fixture(scope="module")
@@ -174,10 +185,44 @@ def test_a_port_may_use_the_console(shop):
     assert outcome.code == 0, outcome.output
 
 
-def test_a_declared_feature_without_its_method_is_one_clear_error(shop):
-    outcome = shop.judge([*PEERS, "unwritten"], "--rl-depth=quick")
-    (contract,) = outcome.having("DeclaresLists", "error")
-    assert "does not override WrapList" in outcome.result("DeclaresLists", contract)["message"]
+@pytest.mark.parametrize(
+    ("variant", "words"),
+    [
+        ("DeclaresLists", "does not override WrapList"),
+        ("ThrowsItself", r"The adapter's own code raised InvalidOperationException.*Program\.cs:\d+"),
+    ],
+)
+def test_an_adapters_mistake_is_one_clear_error(mistakes, variant, words):
+    (contract,) = mistakes.having(variant, "error")
+    assert re.search(words, mistakes.result(variant, contract)["message"])
+
+
+@pytest.fixture(scope="module")
+def mistakes(shop):
+    return shop.judge(
+        [*PEERS, "mistaken"], "--rl-depth=quick", "-k", "ordering.completes and not FiresItself"
+    )
+
+
+@pytest.fixture(scope="module")
+def logging(shop):
+    root = f"rl-conformance::exec:{' '.join(PEERS)} logging"
+    nodes = [f"{root}::{variant}::{contract}" for variant, contract in LOGGING_FAULTS.items()]
+    return shop.judge([*PEERS, "logging"], "--rl-strict", "--rl-depth=quick", f"{root}::Logging", *nodes)
+
+
+def test_logs_and_what_a_load_keeps_get_real_verdicts(logging):
+    statuses = {r["contract"]: r["status"] for r in logging.results if r["variant"] == "Logging"}
+    assert set(statuses.values()) == {"passed", "unsupported"}, logging.output
+    judged = {c for c in CONTRACTS if family(c) == "logging"} | set(LOGGING_FAULTS.values())
+    assert {c for c in judged if statuses[c] != "passed"} == {"loss.inputs-untouched"}
+    assert "code in Peers.dll" in logging.output
+    assert "left out: Planner" in logging.output
+
+
+@pytest.mark.parametrize("fault", LOGGING_FAULTS)
+def test_a_fault_in_them_is_caught(logging, fault):
+    assert logging.result(fault, LOGGING_FAULTS[fault])["status"] == "failed"
 
 
 def returns(output):

@@ -45,6 +45,7 @@ class Hello(Control, frozen=True, kw_only=True, tag="hello"):
         measures: Whether it answers `measure`. If not, its benchmarks are unsupported.
         paths: Where the code that is judged was loaded from.
         left_out: What it has, and cannot have judged.
+        language: A port's language, such as `csharp` or `rust`, in which `doctor` then prints its profile.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Hello(Control, frozen=True, kw_only=True, tag="hello"):
     measures: bool = False
     paths: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    language: str = ""
 
 
 class Play(Control, frozen=True, kw_only=True, tag="play"):

@@ -25,6 +25,9 @@ public sealed record Profile(string Name)
     /// <summary>The logs whose rows the adapter passes on, by names of its own choice.</summary>
     public Dictionary<string, LogProfile> Logs { get; init; } = [];
 
+    /// <summary>Lower-case names of less usual options that the adapter can switch on. See <see cref="Scenario.HasOption"/>.</summary>
+    public IReadOnlyCollection<string> Options { get; init; } = [];
+
     // Runtimes differ in how they spell an enum that is a dictionary's key.
     [JsonInclude, JsonPropertyName("hooks")]
     internal Dictionary<string, Value[]> HooksByName => Hooks.ToDictionary(hook => Json.NameOf(hook.Key), hook => hook.Value);
@@ -122,7 +125,7 @@ public enum Feature
     /// <summary>The trainer takes a frame skip.</summary>
     FrameSkip,
 
-    /// <summary>The algorithm has less usual options, which <see cref="Scenario.Options"/> switches on.</summary>
+    /// <summary><see cref="Scenario.Options"/> switches on all less usual options. Prefer <see cref="Profile.Options"/>.</summary>
     Options,
 
     /// <summary>A callback that throws in training_end keeps no other from hearing it, and hides no earlier exception.</summary>
@@ -202,6 +205,9 @@ public enum Feature
 
     /// <summary>The adapter calls <see cref="Rig.WatchHyperparameters"/>.</summary>
     Hyperparameters,
+
+    /// <summary>The user can say by what evaluations are ranked. See <see cref="EvaluationNode.CustomScore"/>.</summary>
+    CustomScore,
 }
 
 /// <summary>Scenarios that the framework cannot take. They are never generated.</summary>

@@ -26,7 +26,7 @@ public sealed record Scenario
 
     public int FrameSkip { get; init; } = 1;
 
-    /// <summary>Whether to switch on the algorithm's less usual options.</summary>
+    /// <summary>Whether to switch on all of the algorithm's less usual options.</summary>
     public bool Options { get; init; }
 
     /// <summary>For all of the trainer's randomness.</summary>
@@ -52,6 +52,12 @@ public sealed record Scenario
 
     [JsonInclude]
     internal IReadOnlyList<Run> Runs { get; init; } = [new()];
+
+    [JsonInclude]
+    internal IReadOnlyList<string> NamedOptions { get; init; } = [];
+
+    /// <summary>Whether to switch on the option that <see cref="Profile.Options"/> calls so.</summary>
+    public bool HasOption(string name) => Options || NamedOptions.Contains(name);
 
     private T? Find<T>()
         where T : Node => Callbacks.SelectMany(Walk).OfType<T>().FirstOrDefault();
@@ -129,6 +135,9 @@ public sealed record EvaluationNode : Node
 
     /// <summary>If set, dump a recording with this suffix.</summary>
     public string? Suffix { get; init; }
+
+    /// <summary>Whether to rank evaluations by minus their mean return, for a new best and for a stopper.</summary>
+    public bool CustomScore { get; init; }
 
     [JsonInclude]
     internal string Name { get; init; } = "E";

@@ -28,7 +28,8 @@ public static class Suite
             var profiles = Array.ConvertAll(variants, adapter => adapter.Profile);
             wire.Send(new
             {
-                type = "hello", library.Name, library.Version, library.Paths, library.LeftOut, variants = profiles, measures = true,
+                type = "hello", library.Name, library.Version, library.Paths, library.LeftOut,
+                variants = profiles, measures = true, language = "csharp",
             });
             Adapter Named(string variant) => variants[Array.FindIndex(profiles, profile => profile.Name == variant)];
             while (wire.Receive() is { } message)

@@ -94,7 +94,9 @@ pub fn serve(name: &str, version: &str, variants: &[Variant]) -> ExitCode {
     }
     let profiles: Vec<_> =
         variants.iter().map(|variant| profile::declared(&variant.profile, &variant.design)).collect();
-    wire::send(json!({"type": "hello", "name": name, "version": version, "variants": profiles}));
+    wire::send(json!({
+        "type": "hello", "name": name, "version": version, "variants": profiles, "language": "rust",
+    }));
     loop {
         if let Err(fault) = play(wire::receive(), variants) {
             wire::give_up(&fault);

@@ -4,7 +4,7 @@ using Terms = System.Collections.Generic.Dictionary<string, double>;
 
 namespace Peers;
 
-internal sealed record LoggingHooks(Action<LoggingTrainer> Step, Func<Terms?> TrainStep);
+internal sealed record LoggingHooks(Func<LoggingTrainer, bool> Step, Func<Terms?> TrainStep);
 
 /// <summary>All that a checkpoint holds.</summary>
 internal sealed class LoggingState
@@ -69,9 +69,10 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
         _lengths ??= [.. envs.Select(env => env.Reset()).Select(_ => 0)];
         for (var done = 1; done <= rollouts; done++)
         {
+            var goOn = true;
             for (var step = 0; step < settings.Rollout; step++)
             {
-                Step(_lengths);
+                goOn &= Step(_lengths);
             }
 
             Learn();
@@ -86,14 +87,14 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
                 File.WriteAllText(Path.Combine(Folder!, "state.json"), JsonSerializer.Serialize(State));
             }
 
-            if (settings.Evaluation is { } plan && State.Iterations % plan.Period == 0 && HasPlateaued(plan.Amount))
+            if ((settings.Evaluation is { } plan && State.Iterations % plan.Period == 0 && HasPlateaued(plan)) || !goOn)
             {
                 return;
             }
         }
     }
 
-    private void Step(int[] lengths)
+    private bool Step(int[] lengths)
     {
         for (var index = 0; index < envs.Count; index++)
         {
@@ -108,7 +109,7 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
             }
         }
 
-        Hooks?.Step(this);
+        return Hooks?.Step(this) ?? true;
     }
 
     private void Learn()
@@ -126,7 +127,7 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
 
     private void Log(TimeSpan elapsed)
     {
-        if (fault == "DropsRecords")
+        if (fault == "DropsRecords" && settings.HasOption("terse"))
         {
             Pending.Clear();
         }
@@ -135,10 +136,10 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
         Pending.Clear();
     }
 
-    private bool HasPlateaued(int episodes)
+    private bool HasPlateaued(EvaluationNode plan)
     {
         var total = 0.0;
-        for (var played = 0; played < episodes; played++)
+        for (var played = 0; played < plan.Amount; played++)
         {
             EvaluationEnv!.Reset();
             EnvStep step;
@@ -151,8 +152,9 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
             while (!step.Terminated && !step.Truncated);
         }
 
-        (_best, _stale) = total > _best ? (total, 0) : (_best, _stale + 1);
-        return _stale >= settings.Stopper?.Count && fault != "IgnoresPlateau";
+        var score = plan.CustomScore && fault != "RanksByReturn" ? -total : total;
+        (_best, _stale) = score > _best ? (score, 0) : (_best, _stale + 1);
+        return _stale >= settings.Stopper?.Count;
     }
 }
 
@@ -166,7 +168,7 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
     [
         .. new[]
         {
-            "Logging", "IgnoresLogPeriod", "KeepsStartTime", "DropsRecords", "NormalizesEvaluation", "IgnoresPlateau",
+            "Logging", "IgnoresLogPeriod", "KeepsStartTime", "DropsRecords", "NormalizesEvaluation", "RanksByReturn",
             "HalvesRateOnLoad", "FreezesLayerOnLoad", "KeepsOldEnvs", "SaysBorrowed",
         }.Select(fault => new LoggingAdapter(fault)),
     ];
@@ -178,13 +180,15 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
         [
             Feature.Continue, Feature.Weights, Feature.Updates, Feature.LossTerms, Feature.Evaluation, Feature.Normalizer,
             Feature.PlateauStopper, Feature.Checkpoints, Feature.Load, Feature.LoadOtherEnvs, Feature.Hyperparameters,
+            Feature.CustomScore,
         ],
+        Options = ["terse"],
         Settings = [TrainerSetting.Evaluation, TrainerSetting.Checkpoints, TrainerSetting.Stoppers],
         Dialect = new()
         {
             BudgetUnit = CountUnit.Rollouts,
             Budget = BudgetRule.Exact,
-            StopChannel = StopChannel.None,
+            StopLatency = StopLatency.EndOfIteration,
             LossEffect = LossEffect.Reported,
             ReturnedTerms = name == "SaysBorrowed" ? TermOwnership.Borrowed : TermOwnership.Taken,
             Evaluation = ByRollouts,
@@ -211,8 +215,9 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
     public override LoggingHooks Wrap(Probe probe) => new(
         Step: trainer =>
         {
-            probe.Hear(Hook.Step, new View { Timesteps = trainer.State.Timesteps });
+            var script = probe.Hear(Hook.Step, new View { Timesteps = trainer.State.Timesteps });
             Record(probe, Hook.Step);
+            return !script.Stop;
         },
         TrainStep: () =>
         {
