@@ -28,7 +28,7 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.files import write_text
-from rl_conformance.engine.counts import Counts, Traces, run_scenarios
+from rl_conformance.engine.counts import Counts, Traces, run_scenarios, try_smoke
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
@@ -72,7 +72,8 @@ def _run_scenarios(traces: Traces) -> None:
         if violated := [counts.contract.id for counts in all_counts if None in counts.smallest]:
             raise Caught(violated[0])
 
-    run_scenarios(traces, KIND, pool(KIND, profile, "standard", 0), all_counts, end_if_caught)
+    try_smoke(traces, KIND)
+    run_scenarios(traces, pool(KIND, profile, "standard", 0), all_counts, end_if_caught)
     if idle := [counts.contract.id for counts in all_counts if not counts.exercised]:
         raise Caught(f"{idle[0]} not exercised")
 

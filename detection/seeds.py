@@ -26,7 +26,7 @@ def verdicts(target: Target, runs: list[Settings]) -> Iterator[tuple[Cell, Resul
         traces = Traces(target, profile)  # the fixed scenarios are the same under each seed
         for settings in runs:
             judge = Judge(target, profile, settings)
-            judge.traces = traces
+            judge.schedule.traces = traces
             for contract in CONTRACTS.values():
                 try:
                     yield (profile.name, contract.id), judge.verdict(contract)

@@ -39,6 +39,12 @@ class Traces:
                 self._cache.popitem(last=False)
         return self._cache[key]
 
+    def expect(self, scenarios: Iterable[Scenario]) -> None:
+        """Say which scenarios will be asked for next, so that the target can play them early."""
+        self.target.expect(
+            self.profile, (each for each in scenarios if (to_json(each), 0) not in self._cache)
+        )
+
     def shrink_tries(self, scenario: Scenario) -> int:
         """How many smaller scenarios it is worth trying in place of this one."""
         return _RUNAWAY_TRIES if len(self.play(scenario)) >= scenario.event_ceiling() else _SHRINK_TRIES
@@ -46,6 +52,7 @@ class Traces:
     def forget(self) -> None:
         """Free the cache."""
         self._cache.clear()
+        self.target.forget(self.profile)
 
     def case(self, kind: type[Case], scenario: Scenario, *, locate: bool = False) -> Case:
         """A scenario with its trace."""
@@ -115,11 +122,14 @@ class Counts:
 
     def record(self, scenario: Scenario, trace: EventLog, checks: Sequence[Check]) -> None:
         """Count one scenario's checks."""
+        if not checks:
+            return
         self.unseen = next((check.unseen for check in checks if check.unseen), self.unseen)
         if checks := [check for check in checks if not check.unseen]:
             self.scenarios.add(scenario)
         self.reached.update(check.code for check in checks)
-        failed = [check for check in checks if check.problem is not None]
+        if not (failed := [check for check in checks if check.problem is not None]):
+            return
         self.matched.update(known for check in failed for known in self.covering(scenario, check))
         for symptom in self._note_symptoms(scenario, failed):
             self.symptoms[symptom].scenarios.add(scenario)
@@ -166,15 +176,12 @@ class Counts:
 
 def run_scenarios(
     traces: Traces,
-    kind: Kind,
     scenarios: Sequence[Scenario],
     all_counts: Sequence[Counts],
     progress: Callable[[int, int], None],
     start: int = 0,
 ) -> None:
-    """Try the smoke scenario, then add each scenario from `start` on to each count. Raises `TargetError`."""
-    if start == 0:
-        _try_smoke(traces, kind)
+    """Add each scenario from `start` on to each count. Raises `TargetError`."""
     for done, scenario in enumerate(scenarios[start:], start + 1):
         case = traces.case(all_counts[0].contract.case, scenario)
         for counts in all_counts:
@@ -182,7 +189,8 @@ def run_scenarios(
         progress(done, len(scenarios))
 
 
-def _try_smoke(traces: Traces, kind: Kind) -> None:
+def try_smoke(traces: Traces, kind: Kind) -> None:
+    """Play the simplest scenario, and raise `TargetError` if it shows that the adapter does not work."""
     smoke = kind.smoke(traces.profile)
     trace = traces.play(smoke, locate=True)
     if not (broken := kind.broken(trace)):

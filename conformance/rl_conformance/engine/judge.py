@@ -1,7 +1,6 @@
 """From a variant's counts to its verdicts. Nothing here knows of pytest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rl_conformance.contracts import CONTRACTS
@@ -9,8 +8,10 @@ from rl_conformance.contracts.base import ADAPTER_RAISED, Case, Contract
 from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine import proposals, tightening
-from rl_conformance.engine.counts import Counts, Crash, Traces, Violation, run_scenarios
+from rl_conformance.engine.counts import Counts, Crash, Traces, Violation
 from rl_conformance.engine.message import adapter_error, evidence_of, explain
+from rl_conformance.engine.schedule import Schedule
+from rl_conformance.engine.schedule import Settings as Settings
 from rl_conformance.engine.target import Target
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
@@ -28,32 +29,12 @@ if TYPE_CHECKING:
 _COMPLETES = ("ordering.completes", "learner.completes", "events.completes")  # a crash at once violates these
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Which scenarios to run.
-
-    Attributes:
-        depth: How many.
-        seed: For the generated ones.
-        replay: One scenario to run instead.
-        replay_options: What else a failure's replay command needs to give the same verdict.
-    """
-
-    depth: Depth = "standard"
-    seed: int = 0
-    replay: Scenario | None = None
-    replay_options: tuple[str, ...] = ()
-
-
 class NotJudged(Exception):
     """A contract has no verdict, because of another's. The message says why."""
 
 
 class Judge:
-    """Gives the verdicts on one variant. The first one asked for runs all scenarios of its kind.
-
-    After an interruption, the next one asked for plays the rest. So no pass rests on a part of them.
-    """
+    """Gives the verdicts on one variant. The first one asked for runs all scenarios of its kind."""
 
     def __init__(
         self,
@@ -63,8 +44,7 @@ class Judge:
         known_failures: Sequence[KnownFailure] = (),
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> None:
-        self.traces = Traces(target, profile)
-        self._target, self._profile, self._settings, self._progress = target, profile, settings, progress
+        self._target, self._profile, self._settings = target, profile, settings
         self._listed = known_failures
         listed = [*known_failures, *bundled_failures(profile)]
         self._counts = {
@@ -72,10 +52,14 @@ class Judge:
             for contract in CONTRACTS.values()
             if not contract.lacking(profile)
         }
-        self._played: dict[type[Case], int] = {}  # how many scenarios of each kind are counted
-        self._finished: set[type[Case]] = set()
+        self.schedule = Schedule(Traces(target, profile), settings, self._counts, progress)
         self._broken: dict[type[Case], str] = {}  # why the rest of a kind's scenarios are never played
         self._verdicts: dict[str, Result | Exception] = {}
+
+    @property
+    def traces(self) -> Traces:
+        """The runs that the verdicts rest on."""
+        return self.schedule.traces
 
     def verdict(self, contract: Contract, *, updating: bool = False) -> Result:
         """The result for one contract, the same each time that it is asked for.
@@ -101,7 +85,7 @@ class Judge:
             return []
         if (counts := self._counts.get(contract.id)) is None:
             return [known.entry for known in self._listed if known.entry.contract == contract.id]
-        if contract.case in self._broken or not counts.exercised:
+        if contract.case in self._broken or not counts.exercised or contract.id in self.schedule.cut_short:
             return []
         unmatched = (known for known in counts.known_failures if known not in counts.matched)
         return [known.entry for known in unmatched if not (known.origin or known.entry.intermittent)]
@@ -121,6 +105,8 @@ class Judge:
         if self._profile.origins or not tightening.bears_on(contract.id):
             return ()
         depth: Depth = "quick" if self._settings.depth == "deep" else self._settings.depth
+        if not self.schedule.has_played_all(contract.case, depth):
+            return ()
         scenarios = pool(KINDS[contract.case.kind], self._profile, depth, self._settings.seed)
         return tuple(tightening.notes(self.traces, contract.id, scenarios))
 
@@ -150,6 +136,9 @@ class Judge:
         if not counts.exercised and counts.unseen:
             return self._result(contract, "unsupported", f"not judged: {counts.unseen}", reason=counts.unseen)
         if not counts.exercised:
+            # Whether that is an error depends on the other contracts.
+            if not self._settings.replay and self.schedule.widen():
+                return self._decide(contract, updating)
             return self._unexercised(contract)
         return self._held(counts)
 
@@ -159,8 +148,7 @@ class Judge:
         if case in self._broken:
             return None
         try:
-            self._run_scenarios(case)
-            self._try_listed_cases(counts)
+            self.schedule.play(counts)
         except Exception as error:  # also a bug of ours must not make each other contract look unexercised
             self._broken[case] = "not judged, because of this variant's error"
             if not isinstance(error, TargetError):
@@ -184,36 +172,6 @@ class Judge:
 
     def _counts_of(self, case: type[Case]) -> list[Counts]:
         return [counts for counts in self._counts.values() if counts.contract.case is case]
-
-    def _try_listed_cases(self, counts: Counts) -> None:
-        """A failure that another depth or seed has found must not look fixed."""
-        if self._settings.replay:
-            return
-        for known in counts.known_failures:
-            if known not in counts.matched and self._fits(known.scenario, counts.contract.case):
-                assert known.scenario is not None
-                counts.add(self.traces.case(counts.contract.case, known.scenario))
-
-    def _fits(self, scenario: Scenario | None, case: type[Case]) -> bool:
-        return isinstance(scenario, case.kind) and scenario.skip_reason(self._profile) is None
-
-    def _run_scenarios(self, case: type[Case]) -> None:
-        if case in self._finished:
-            return
-        kind, settings = KINDS[case.kind], self._settings
-        if settings.replay is None:
-            scenarios = pool(kind, self._profile, settings.depth, settings.seed)
-        elif self._fits(settings.replay, case):
-            scenarios = [settings.replay]
-        else:
-            return
-
-        def played(done: int, total: int) -> None:
-            self._played[case] = done
-            self._progress(done, total)
-
-        run_scenarios(self.traces, kind, scenarios, self._counts_of(case), played, self._played.get(case, 0))
-        self._finished.add(case)
 
     def _held(self, counts: Counts) -> Result:
         if any(known.entry.intermittent for known in counts.known_failures):

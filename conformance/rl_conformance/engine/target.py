@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
+from rl_conformance.engine.lookahead import Lookahead
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.protocol.process import Watchdog
 from rl_conformance.protocol.remote import Remote
+from rl_conformance.protocol.worker import Worker
 from rl_conformance.results.line_coverage import FileCoverage, read_coverage
 from rl_conformance.results.node_ids import label
 from rl_conformance.results.verdicts import TargetInfo
@@ -93,6 +95,8 @@ class Target:
         except BaseException:
             self.close()
             raise
+        self._profiles = {profile.name: profile for profile in self.hello.variants}
+        self._ahead = Lookahead(self.backend, self._witnessed) if isinstance(self.backend, Worker) else None
 
     @property
     def info(self) -> TargetInfo:
@@ -110,15 +114,31 @@ class Target:
 
     def play(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> EventLog:
         """Run a scenario. With `locate`, events name the framework's line, which takes longer."""
+        request = self._request(profile, scenario, locate=locate)
+        return self._ahead.play(request) if self._ahead else self._witnessed(request)
+
+    def expect(self, profile: Profile, scenarios: Iterable[Scenario]) -> None:
+        """Say which scenarios will be asked for next. A Python target's process then plays them early."""
+        if self._ahead:
+            self._ahead.expect(profile.name, (self._request(profile, each) for each in scenarios))
+
+    def forget(self, profile: Profile) -> None:
+        """Take back all that was expected of a variant."""
+        if self._ahead:
+            self._ahead.forget(profile.name)
+
+    def _request(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> Play:
+        return Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=locate)
+
+    def _witnessed(self, request: Play) -> EventLog:
         assert self.backend is not None
-        witness = Witness(scenario, profile)
-        request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=locate)
+        witness = Witness(request.scenario, self._profiles[request.variant])
         try:
             self.backend.play(request, witness)
             return witness.finish()
         except TargetError as error:
             last = timeline.lines(timeline.rows(witness.events[-_LAST_EVENTS:]))
-            evidence = [f"Case: {scenario.describe()}.", *last, error.evidence]
+            evidence = [f"Case: {request.scenario.describe()}.", *last, error.evidence]
             raise TargetError(error.cause, error.fix, "\n".join(filter(None, evidence))) from None
 
     def measure(self, request: Measure) -> Measured:
@@ -135,8 +155,7 @@ class Target:
         from rl_conformance.harness.in_process import InProcess
 
         assert isinstance(self.backend, InProcess)
-        request = Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=False)
-        self.backend.stop_at(request, index, stop)
+        self.backend.stop_at(self._request(profile, scenario), index, stop)
 
     def line_coverage(self) -> list[FileCoverage]:
         """What `Launch.cover` has measured so far."""
@@ -171,7 +190,7 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
     mode = "cover" if launch.cover else "plain"
     contracts = "any" if launch.contracts is None else ",".join(launch.contracts)
     argv = [sys.executable, "-m", "rl_conformance.harness.worker", mode, contracts, name, *launch.folders]
-    return Remote(argv, scratch, env, launch.timeout, "while it was being imported")
+    return Worker(argv, scratch, env, launch.timeout)
 
 
 def _split_command(command: str) -> list[str]:

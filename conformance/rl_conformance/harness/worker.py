@@ -30,43 +30,50 @@ from rl_conformance.protocol.messages import (
     Measured,
     Play,
 )
-from rl_conformance.protocol.process import TRIAL_MARK
+from rl_conformance.protocol.process import REQUEST_MARK, TRIAL_MARK
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
+from rl_conformance.witness import Witness
 
 
 class Pipe:
-    """The channel to the witness. It takes over stdin and stdout, so the target can print and read freely."""
+    """The line to the suite. It takes over stdin and stdout, so the target can print and read freely."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "wb")
+        self._errors = os.dup(2)
         self._decode = json_decoder(FromSuite).decode
         self._ids = itertools.count()
         os.dup2(2, 1)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
 
+    def begin(self, witness: Witness) -> None:
+        """Take a copy of the suite's witness for the next scenario."""
+        self._witness = witness
+
     def answer(self, call: AnyCall) -> AnyAnswer:
-        """Make a call and wait for its answer. The session's lock keeps threads apart."""
+        """Send a call, and answer it as the suite's witness will. The session's lock keeps threads apart."""
         self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
-        body = self.receive()
-        assert not isinstance(body, Play | Measure)
-        return body
+        return self._witness.answer(call)
 
     def note(self, notice: Event) -> None:
         """Send an event. It is flushed, so that a crash leaves the whole trace so far."""
         self._write(FromTarget(rlc=VERSION, body=notice))  # type: ignore[arg-type]
+        self._witness.note(notice)
 
     def say(self, body: Hello | Done | Measured | Fault) -> None:
         """Send a message about the conversation."""
         self._write(FromTarget(rlc=VERSION, body=body))
 
-    def receive(self) -> Play | Measure | AnyAnswer:
-        """The suite's next message. When there is none, the process ends."""
+    def receive(self) -> Play | Measure:
+        """The suite's next request. When there is none, the process ends."""
         if not (line := self._input.readline()):
             _exit()
         message: FromSuite = self._decode(line)
+        assert isinstance(message.body, Play | Measure)
+        os.write(self._errors, REQUEST_MARK)
         return message.body
 
     def _write(self, message: FromTarget) -> None:
@@ -94,10 +101,12 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
     gc.enable()
     pipe.say(replace(hello, measures=True))
     timer = Timer(adapters)
-    while isinstance(request := pipe.receive(), Play | Measure):
-        if isinstance(request, Measure):
+    profiles = {profile.name: profile for profile in hello.variants}
+    while True:
+        if isinstance(request := pipe.receive(), Measure):
             pipe.say(timer.measure(request))
         else:
+            pipe.begin(Witness(request.scenario, profiles[request.variant]))
             adapter, channel = adapters[request.variant], recorder or pipe
             with recorder.measuring() if recorder else contextlib.nullcontext():
                 play(adapter, request.scenario, channel, request.scratch, locate=request.locate)

@@ -15,6 +15,7 @@ from rl_conformance.plugin.line_coverage import LineCoverage
 from rl_conformance.plugin.outcome import Outcome
 from rl_conformance.plugin.printing import Printing
 from rl_conformance.plugin.request import Request, own_node_id, read_request
+from rl_conformance.plugin.scheduling import Scheduling
 from rl_conformance.plugin.start import interrupt_on_termination, skipped_conftests, withdraw_reports
 from rl_conformance.reports.causes import names
 from rl_conformance.reports.sections import heading, judged_code, listed
@@ -43,6 +44,7 @@ def install(config: pytest.Config) -> None:
         ledger.note(Note(target=target, level="warning", text=text))
     config.pluginmanager.register(Collection(request, ledger), "rl-conformance-collection")
     config.pluginmanager.register(outcome := Outcome(request, ledger), "rl-conformance-outcome")
+    config.pluginmanager.register(Scheduling(config, request, ledger), "rl-conformance-scheduling")
     config.pluginmanager.register(Printing(ledger), "rl-conformance-printing")
     if config.option.rl_bench or config.option.rl_bench_max is not None:
         install_benchmarks(config, request, outcome.overheads)

@@ -14,7 +14,12 @@ from typing import TypeVar
 T = TypeVar("T")
 TRIAL_MARK = "rl-conformance: a trial run of "
 """Printed for each scenario that a Python target plays before its hello. It renews the deadline."""
+REQUEST_MARK = b"rl-conformance: the next request\n"
+"""Printed as a Python target begins on a request. What it printed before is of no more use."""
 _POLL_SECONDS = 0.05
+_NAP_SECONDS = 0.004
+_LEAST_PIPE_BYTES = 4096
+_WIDE_PIPE_BYTES = 1 << 20
 _GRACE_SECONDS = 0.3
 _CHUNK_BYTES = 65_536
 _KEPT_BYTES = 65_536  # room for the stack of each thread
@@ -67,11 +72,14 @@ class Child:
         assert process.stdout is not None
         assert process.stderr is not None
         self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
+        self.unhurried = False
+        """Whether lines may pile up for a moment. Waking us for each would cost more than reading it."""
         self._unread = bytearray()
         self._output = bytearray()
         self._output_lock = threading.Lock()
         self._last_heard = self._began = time.monotonic()
         self._is_greeting = True
+        self._caught_up = False
         self._writing = False
         self._given_up = False
         self._talker: threading.Thread | None = None
@@ -88,6 +96,16 @@ class Child:
         """The seconds for which stdout has given nothing in this conversation."""
         return time.monotonic() - self._last_heard
 
+    def widen_pipes(self) -> int:
+        """Let the child write far ahead of our reading. Gives the bytes that its input surely holds."""
+        if sys.platform == "linux":
+            import fcntl
+
+            with contextlib.suppress(OSError):  # The system has a limit.
+                fcntl.fcntl(self._stdout, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
+                return fcntl.fcntl(self._stdin, fcntl.F_GETPIPE_SZ) // 2  # its pages are not filled up
+        return _LEAST_PIPE_BYTES
+
     def read_line(self, limit: int) -> bytes:
         """The next line of stdout without its newline, or more than `limit` bytes of it. Only in `within`."""
         searched = 0
@@ -98,8 +116,11 @@ class Child:
                 return line
             if (searched := len(self._unread)) > limit:
                 return self.unread
+            if self.unhurried and self._caught_up:
+                time.sleep(_NAP_SECONDS)
             if not (data := self._stdout.read(_CHUNK_BYTES)):
                 break
+            self._caught_up = len(data) < _CHUNK_BYTES // 8
             self._unread += data
             self._last_heard = time.monotonic()
         raise Gone
@@ -154,7 +175,7 @@ class Child:
         """What the child has printed since this was last asked, or the end of it."""
         with self._output_lock:
             data, self._output = self._output, bytearray()
-        return data.decode(errors="replace")
+        return data.rpartition(REQUEST_MARK)[2].decode(errors="replace")
 
     def fate(self) -> str:
         """How the child ended, in words."""

@@ -72,11 +72,18 @@ class Remote:
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
         child = self._ready()
-        self._converse(child, lambda: _serve(child, request, witness), self._timeout, "in a scenario")
+        child.take_output()
+
+        def talk() -> None:
+            send(child, encoded(request))
+            listen(child, request, witness, answers=True)
+
+        self._converse(child, talk, self._timeout, "in a scenario")
 
     def measure(self, request: Measure) -> Measured:
         """Have one round of a benchmark run."""
         child = self._ready()
+        child.take_output()
         seconds = self._timeout * (_MEMORY_FACTOR if request.workload == "memory" else 1)
         return self._converse(child, lambda: _measure(child, request), seconds, "in a benchmark")
 
@@ -96,7 +103,6 @@ class Remote:
         if self._child is None:
             self.start()
         assert self._child is not None
-        self._child.take_output()
         return self._child
 
     def _converse(self, child: Child, talk: Callable[[], T], seconds: float, when: str) -> T:
@@ -169,11 +175,17 @@ def _receive(child: Child) -> tuple[FromTarget, int]:
             return message, len(line)
 
 
-def _send(child: Child, body: Play | Measure | AnyAnswer, call_id: int | None = None) -> None:
+def encoded(body: Play | Measure | AnyAnswer, call_id: int | None = None) -> bytes:
+    """A message as a line, without its newline."""
+    message = FromSuite(rlc=VERSION, id=call_id, body=body)
+    return to_json(_as_declared(to_plain(message)) if isinstance(body, Play) else message)
+
+
+def send(child: Child, line: bytes) -> None:
+    """Write a line to the target."""
     # A target that has gone may have said why, so the next read is what reports it.
     with contextlib.suppress(Gone):
-        message = FromSuite(rlc=VERSION, id=call_id, body=body)
-        child.write_line(to_json(_as_declared(to_plain(message)) if isinstance(body, Play) else message))
+        child.write_line(line)
 
 
 def _as_declared(plain: Any) -> Any:
@@ -196,7 +208,7 @@ def _greet(child: Child, former: Hello | None) -> Hello:
 
 
 def _measure(child: Child, request: Measure) -> Measured:
-    _send(child, request)
+    send(child, encoded(request))
     if not isinstance(reply := _receive(child)[0].body, Measured):
         raise TargetError(
             f"The target answered measure with {reply.__struct_config__.tag}.",
@@ -205,8 +217,8 @@ def _measure(child: Child, request: Measure) -> Measured:
     return reply
 
 
-def _serve(child: Child, request: Play, witness: Witness) -> None:
-    _send(child, request)
+def listen(child: Child, request: Play, witness: Witness, *, answers: bool) -> None:
+    """Pass one scenario's messages to the witness, and with `answers`, send back what it says."""
     received = 0
     while True:
         message, size = _receive(child)
@@ -220,7 +232,9 @@ def _serve(child: Child, request: Play, witness: Witness) -> None:
         if isinstance(body, HookCall) and isinstance(request.scenario, LoopScenario):
             check_lengths(body.view, request.scenario.envs)
         if isinstance(body, Call):
-            _send(child, witness.answer(body), message.id)
+            answer = witness.answer(body)
+            if answers:
+                send(child, encoded(answer, message.id))
         elif isinstance(body, Event):
             witness.note(body)
         elif isinstance(body, Measured):

@@ -1,0 +1,166 @@
+"""Which of a variant's scenarios are played, in which order, and how far that has got."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rl_conformance.contracts.base import Case
+from rl_conformance.engine.bearing import bears_on
+from rl_conformance.engine.counts import Counts, Traces, run_scenarios, try_smoke
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import Depth, pool
+from rl_conformance.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Which scenarios to run.
+
+    Attributes:
+        depth: How many.
+        seed: For the generated ones.
+        replay: One scenario to run instead.
+        replay_options: What else a failure's replay command needs to give the same verdict.
+    """
+
+    depth: Depth = "standard"
+    seed: int = 0
+    replay: Scenario | None = None
+    replay_options: tuple[str, ...] = ()
+
+
+class Schedule:
+    """Plays, once for each kind of case, all that bears on the selected contracts of that kind.
+
+    After an interruption, the next call plays the rest. So no pass rests on a part of them.
+    """
+
+    def __init__(
+        self,
+        traces: Traces,
+        settings: Settings,
+        counts: Mapping[str, Counts],
+        progress: Callable[[int, int], None],
+    ) -> None:
+        self.traces = traces
+        self._settings, self._counts, self._progress = settings, counts, progress
+        self._selected = list(counts)
+        self._suspects: dict[str, Scenario] = {}
+        self._smoke_errors: dict[type[Case], Exception | None] = {}
+        self._expected: set[type[Case]] = set()
+        self._played: dict[type[Case], int] = {}  # how many scenarios of each kind are counted
+        self._finished: set[type[Case]] = set()
+        self.cut_short: set[str] = set()
+        """The contracts whose suspect has failed, so that no other scenario was needed."""
+
+    def select(self, contract_ids: Collection[str], suspects: Mapping[str, Scenario]) -> None:
+        """Say which verdicts will be asked for, and for some, in which scenario they last failed."""
+        self._selected = [name for name in self._counts if name in contract_ids]
+        self._suspects = {
+            name: scenario
+            for name, scenario in suspects.items()
+            if name in self._selected and self.fits(scenario, self._counts[name].contract.case)
+        }
+
+    def widen(self) -> bool:
+        """Select all contracts from now on. False if they were selected already."""
+        if len(self._selected) == len(self._counts):
+            return False
+        self._selected = list(self._counts)
+        for state in (self._expected, self._played, self._finished):
+            state.clear()
+        return True
+
+    def fits(self, scenario: Scenario | None, case: type[Case]) -> bool:
+        """Whether the variant can play a scenario as a case of this kind."""
+        return isinstance(scenario, case.kind) and scenario.skip_reason(self.traces.profile) is None
+
+    def play(self, counts: Counts) -> None:
+        """Play all that a contract's verdict still needs. Raises `TargetError`."""
+        name, case = counts.contract.id, counts.contract.case
+        if name not in self._selected:
+            self.widen()
+        if case not in self._finished and self._has_scenarios(case):
+            if error := self._smoke_error(case):
+                raise error
+            if suspect := self._suspects.get(name):
+                counts.add(self.traces.case(case, suspect))
+                if None in counts.smallest:
+                    self.cut_short.add(name)
+                    return
+            self._play_selected(case)
+        if not self._settings.replay:
+            self._try_listed_cases(counts)
+
+    def has_played_all(self, case: type[Case], depth: Depth) -> bool:
+        """Whether no scenario of this depth was left out for the sake of the selection."""
+        return case in self._finished and self._bearing(case, depth) == self._pool(case, depth)
+
+    def _has_scenarios(self, case: type[Case]) -> bool:
+        return self._settings.replay is None or self.fits(self._settings.replay, case)
+
+    def _smoke_error(self, case: type[Case]) -> Exception | None:
+        if case not in self._smoke_errors:
+            try:
+                try_smoke(self.traces, KINDS[case.kind])
+                self._smoke_errors[case] = None
+            except Exception as error:  # It belongs to the first verdict of this kind, whoever has asked.
+                self._smoke_errors[case] = error
+        return self._smoke_errors[case]
+
+    def _play_selected(self, case: type[Case]) -> None:
+        def played(done: int, total: int) -> None:
+            self._played[case] = done
+            self._progress(done, total)
+
+        self._expect(case)
+        scenarios = self._bearing(case, self._settings.depth)
+        run_scenarios(self.traces, scenarios, self._selected_of(case), played, self._played.get(case, 0))
+        self._finished.add(case)
+
+    def _try_listed_cases(self, counts: Counts) -> None:
+        """A failure that another depth or seed has found must not look fixed."""
+        for known in counts.known_failures:
+            if known not in counts.matched and self.fits(known.scenario, counts.contract.case):
+                assert known.scenario is not None
+                counts.add(self.traces.case(counts.contract.case, known.scenario))
+
+    def _expect(self, case: type[Case]) -> None:
+        def scenarios() -> Iterator[Scenario]:
+            fixed = self._bearing(case, "quick")
+            yield from fixed  # The target works on these while the others are drawn.
+            yield from self._bearing(case, self._settings.depth)[len(fixed) :]
+
+        if case not in self._expected:
+            self._expected.add(case)
+            self.traces.expect(scenarios())
+
+    def _selected_of(self, case: type[Case]) -> list[Counts]:
+        return [self._counts[name] for name in self._selected if self._counts[name].contract.case is case]
+
+    def _bearing(self, case: type[Case], depth: Depth) -> list[Scenario]:
+        if self._settings.replay:
+            return [self._settings.replay]
+        contracts = [counts.contract for counts in self._selected_of(case)]
+        return [each for each in self._pool(case, depth) if any(bears_on(each, c) for c in contracts)]
+
+    def _pool(self, case: type[Case], depth: Depth) -> list[Scenario]:
+        return pool(KINDS[case.kind], self.traces.profile, depth, self._settings.seed)
+
+    def _sure_kinds(self) -> list[type[Case]]:
+        """The kinds whose scenarios will be played whatever the suspects show."""
+        cases = (self._counts[name].contract.case for name in self._selected if name not in self._suspects)
+        return [case for case in dict.fromkeys(cases) if self._has_scenarios(case)]
+
+
+def announce(schedules: Sequence[Schedule]) -> None:
+    """Tell a target all that these schedules will ask of it in turn, so that it need not wait between them.
+
+    The smoke scenarios come first: a broken one is shown with the target's output, which must be its last.
+    """
+    sound = []
+    for schedule, case in ((each, case) for each in schedules for case in each._sure_kinds()):
+        if schedule._smoke_error(case):
+            break
+        sound.append((schedule, case))
+    for schedule, case in sound:
+        schedule._expect(case)
