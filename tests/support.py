@@ -6,7 +6,11 @@ from pathlib import Path
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.judge import Judge, NotJudged, Settings
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import pool
+from rl_conformance.known_failures.bundled import bundled_failures
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -30,6 +34,23 @@ def verdicts(target, variant, **settings):
         except NotJudged:
             continue
     return results
+
+
+def first_violation(target, profile, contract_id):
+    """The verdict on the first fixed scenario with a violation that no known failure explains.
+
+    The likeliest go first. No later one is played and nothing is shrunk, so this costs a fraction of a run.
+    """
+    contract = CONTRACTS[contract_id]
+    known_failures = [known for known in bundled_failures(profile) if known.entry.contract == contract_id]
+    tags = {tag for known in known_failures for tag in known.entry.when}
+    traces, counts = Traces(target, profile), Counts(contract, known_failures)
+    scenarios = pool(KINDS[contract.case.kind], profile, "quick", 0)
+    for scenario in sorted(scenarios, key=lambda scenario: -len(tags & scenario.tags())):
+        counts.add(traces.case(contract.case, scenario))
+        if None in counts.smallest:
+            return Judge(target, profile, Settings(replay=scenario)).verdict(contract)
+    pytest.fail(f"nothing new is found, besides {[known.entry.reason for known in counts.smallest]}")
 
 
 def with_status(results, *statuses):

@@ -4,15 +4,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from rl_conformance.contracts import CONTRACTS
-from rl_conformance.engine.counts import Counts, Traces
-from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
-from rl_conformance.generation import KINDS
-from rl_conformance.generation.pool import pool
 from rl_conformance.known_failures.bundled import bundled_failures
-from rl_conformance.scenario.loop import LoopScenario
-from tests.support import require
+from tests.support import first_violation, require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")
 
@@ -194,21 +188,10 @@ def variants(tmp_path_factory):
 
 
 def verdict_with(seeded, contract_id, variants, monkeypatch):
-    """The verdict on the first fixed scenario that no known failure explains. The likeliest go first."""
     variant, owner, method, fault = seeded
     original = getattr(owner, method)
     monkeypatch.setattr(owner, method, lambda *given, **named: fault(original, *given, **named))
-    (target, profile), contract = variants[variant], CONTRACTS[contract_id]
-    known_failures = [known for known in bundled_failures(profile) if known.entry.contract == contract_id]
-    tags = {tag for known in known_failures for tag in known.entry.when}
-    traces, counts = Traces(target, profile), Counts(contract, known_failures)
-    for scenario in sorted(
-        pool(KINDS[LoopScenario], profile, "quick", 0), key=lambda s: -len(tags & s.tags())
-    ):
-        counts.add(traces.case(contract.case, scenario))
-        if None in counts.smallest:
-            return Judge(target, profile, Settings(replay=scenario)).verdict(contract)
-    pytest.fail(f"nothing new is found, besides {[known.entry.reason for known in counts.smallest]}")
+    return first_violation(*variants[variant], contract_id)
 
 
 @pytest.mark.parametrize("contract", FAULTS)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.frameworks.torchrl_support import verdict
+from tests.frameworks.torchrl_support import caught
 from tests.support import require
 
 require(find_spec("skrl"), "skrl")
@@ -75,4 +75,4 @@ class CountsTransitions(StepTrainer):
     ],
 )
 def test_a_fault_is_caught(broken, contract):
-    assert verdict(f"{__name__}:{broken.__name__}", contract).status == "failed"
+    assert caught(f"{__name__}:{broken.__name__}", contract).status == "failed"

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.frameworks.torchrl_support import listed, verdict
+from tests.frameworks.torchrl_support import caught, listed
 from tests.support import require
 
 require(find_spec("torchrl"), "torchrl")
@@ -130,7 +130,7 @@ def test_the_fault_is_caught(contract, fault, monkeypatch):
     if issubclass(fault, LogValidationReward):
         monkeypatch.setattr(TorchRLAdapter, "recorder_class", fault)
         fault = Trainer
-    result = verdict(f"{__name__}:{fault.__name__}", contract)
+    result = caught(f"{__name__}:{fault.__name__}", contract)
     assert result.status == ("failed" if result.level == "MUST" else "advice"), result.message
 
 

@@ -3,13 +3,13 @@
 import json
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.known_failures.bundled import bundled_entries
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, first_violation
 
 
 class Run:
@@ -39,8 +39,20 @@ def listed(framework, variant, version):
     return {entry.contract for entry in bundled_entries(framework) if entry.applies(variant, version)}
 
 
-def verdict(target, contract, **settings):
-    """One contract's result for a target with one variant, judged in this process."""
+@contextmanager
+def only_variant(target):
     with closing(Target(target, Launch([str(REPOSITORY)], in_process=True))) as started:
         (profile,) = started.hello.variants
-        return Judge(started, profile, Settings(depth="quick", **settings)).verdict(CONTRACTS[contract])
+        yield started, profile
+
+
+def verdict(target, contract, **settings):
+    """One contract's result for a target with one variant, judged in this process."""
+    with only_variant(target) as variant:
+        return Judge(*variant, Settings(depth="quick", **settings)).verdict(CONTRACTS[contract])
+
+
+def caught(target, contract):
+    """The same for a target with a seeded fault, from the first scenario that shows it."""
+    with only_variant(target) as variant:
+        return first_violation(*variant, contract)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.frameworks.torchrl_support import verdict
+from tests.frameworks.torchrl_support import caught
 from tests.support import require
 
 require(find_spec("d3rlpy"), "d3rlpy")
@@ -83,4 +83,4 @@ register_learnable(LoadsNothingConfig)
     ],
 )
 def test_a_fault_is_caught(broken, contract):
-    assert verdict(f"{__name__}:{broken.__name__}", contract).status == "failed"
+    assert caught(f"{__name__}:{broken.__name__}", contract).status == "failed"

@@ -6,7 +6,7 @@ import pytest
 
 from rl_conformance.scenario.loop import Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, ProbeNode
-from tests.frameworks.torchrl_support import verdict
+from tests.frameworks.torchrl_support import caught, verdict
 from tests.support import require
 
 require(find_spec("tianshou"), "tianshou")
@@ -66,7 +66,7 @@ class AnnouncesOnlyTheFirstCollection(OffPolicyTrainer):
     ],
 )
 def test_the_fault_is_caught(fault, contract):
-    result = verdict(f"{__name__}:{fault.__name__}", contract)
+    result = caught(f"{__name__}:{fault.__name__}", contract)
     assert result.status == "failed", result.message
 
 
