@@ -1,5 +1,6 @@
 """The scenarios that one variant is judged on."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ def _fixed(kind: Kind, shape: bytes) -> list[Scenario]:
 def _draw(kind: Kind, shape: bytes, seed: int, count: int) -> list[Scenario]:
     profile = json_decoder(Profile).decode(shape)
     drawn: list[Scenario] = []
-    with _no_trace_on_disk():
+    with _no_trace_on_disk(), _no_search_for_constants():
         import hypothesis
 
         @hypothesis.seed(seed)
@@ -86,3 +87,21 @@ def _no_trace_on_disk() -> Iterator[None]:
             yield
         finally:
             configuration.set_hypothesis_home_dir(former)
+
+
+@contextmanager
+def _no_search_for_constants() -> Iterator[None]:
+    """Hypothesis would parse all of the project's modules, for seconds, to find constants worth drawing.
+
+    It takes no number below 100, and we draw no other. So this changes no scenario.
+    """
+    providers = getattr(sys.modules.get("hypothesis.internal.conjecture.providers"), "__dict__", {})
+    if not {"_get_local_constants", "_local_constants"} <= providers.keys():  # another version of it
+        yield
+        return
+    search = providers["_get_local_constants"]
+    providers["_get_local_constants"] = lambda: providers["_local_constants"]
+    try:
+        yield
+    finally:
+        providers["_get_local_constants"] = search
