@@ -126,6 +126,7 @@ def _column(profiles: Sequence[Profile]) -> dict[str, list[str]]:
 def _facts(profile: Profile) -> dict[str, str]:
     facts = {f"hook `{hook}`": "yes" if hook in profile.hooks else "" for hook in Hook}
     facts |= {f"feature `{feature}`": "yes" if feature in profile.features else "" for feature in Feature}
+    facts["named options"] = ", ".join(f"`{name}`" for name in sorted(profile.options))
     for name in Dialect.__struct_fields__:
         needed = RELEVANT_WITH.get(name)
         relevant = needed in {*profile.hooks, *profile.features} if needed else bool(profile.hooks)

@@ -93,6 +93,11 @@ class HasNoThreshold(EarlyStopping):
         super().__init__(**arguments)
 
 
+class AlwaysMaximizes(EarlyStopping):
+    def __init__(self, mode, **arguments):
+        super().__init__(mode="max", **arguments)
+
+
 class SavesAnEpochLate(ModelCheckpoint):
     def on_train_epoch_end(self, trainer, module):
         if trainer.current_epoch:
@@ -113,6 +118,7 @@ FAULTS = [
 ]
 UNDER_A_KNOWN_FAILURE = [
     (HasNoThreshold, "Steps", "abort.stoppers"),
+    (AlwaysMaximizes, "Steps", "abort.stoppers"),
     (stays_in_evaluation_mode, "Steps", "evaluation.mode-restored"),
     (always_fetches_twice, "Rollouts", "counting.frames"),
 ]

@@ -74,6 +74,7 @@ def test_modes_come_back_after_an_error():
         ({"env": gym.make("CartPole-v1")}, "but training has"),
         ({"episodes": 1, "frames": 1}, "not both"),
         ({"exploration": "mode"}, "'greedy' or 'sample'"),
+        ({"score": "height"}, "a function of an Evaluation"),
         ({"log_keys": "reward"}, "list of keys"),
         ({"log_keys": ["width"]}, "only: reward, height, is_success"),
         ({"out_keys": {"height": "h"}}, "not in log_keys"),

@@ -91,13 +91,19 @@ class InnerListsKeepTheParent(ListsKeepTheParent):
 @fault("triggers.own-event")
 class TakesATieForANewBest(Recorder):
     def note_best(self, evaluation):
-        return super().note_best(evaluation) or evaluation.mean_return == self.best_return
+        return super().note_best(evaluation) or self.score_of(evaluation) == self.best_return
 
 
-@fault("triggers.own-event")
+@fault("triggers.own-event", "abort.stoppers")
 class TakesTheBestFromZero(Recorder):
     def note_best(self, evaluation):
-        return super().note_best(evaluation) and evaluation.mean_return > 0
+        return super().note_best(evaluation) and self.score_of(evaluation) > 0
+
+
+@fault("triggers.own-event", "abort.stoppers")
+class RanksByTheReturn(Recorder):
+    def score_of(self, evaluation):
+        return evaluation.mean_return
 
 
 @fault("triggers.own-event")

@@ -37,6 +37,12 @@ class SavesTiesAsBest(OfflineTrainer):
         return super()._test_step(**arguments)
 
 
+class RanksByTheReturn(OffPolicyTrainer):
+    def _test_step(self, **arguments):
+        self._compute_score_fn = self._compute_score_fn_default
+        return super()._test_step(**arguments)
+
+
 class ShowsTheOldObservation(Collector):
     def run_on_step_hook(self, action_batch, rollout_batch):
         super().run_on_step_hook(action_batch, Batch({**rollout_batch, "obs_next": rollout_batch.obs}))
@@ -60,6 +66,7 @@ class AnnouncesOnlyTheFirstCollection(OffPolicyTrainer):
         (IgnoresStopFn, "abort.stops"),
         (TakesAnEpochMore, "counting.budget"),
         (SavesTiesAsBest, "evaluation.new-best"),
+        (RanksByTheReturn, "evaluation.new-best"),
         (ShowsTheOldObservation, "locals.fresh-at-step"),
         (LoadsNoWeights, "state.weights-resume"),
         (AnnouncesOnlyTheFirstCollection, "ordering.rollouts-bracketed"),
