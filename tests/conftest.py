@@ -1,9 +1,12 @@
-"""Keeping the measurement of coverage whole, and quick."""
+"""Choosing the files of one tox environment, and keeping the measurement of coverage whole and quick."""
 
+import gc
 import sys
 
 import coverage
 import pytest
+
+from tests.environments import NAMES, environment_of
 
 # Tracing makes these several times slower, and other tests reach the same lines.
 UNMEASURED = (
@@ -31,9 +34,27 @@ UNMEASURED = (
     "tests/onboarding/test_doctor.py::test_no_dialect_is_proposed",
     "tests/onboarding/test_doctor.py::test_the_true_dialect_is_proposed[FinishesItsRollout",
     "tests/variants/test_dialects.py",
-    "tests/frameworks/test_torchrl_broken.py",
+    "tests/frameworks/test_lightning.py::test_the_run_passes",
+    "tests/frameworks/benchmarl/test_benchmarl.py::test_the_run_passes",
     "tests/callbacks/test_check_callback.py::test_a_sound_callback_passes",
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--environment", choices=NAMES, help="collect only this tox environment's test files")
+
+
+def pytest_ignore_collect(collection_path, config):
+    chosen = config.getoption("environment")
+    if not chosen or collection_path.is_dir():
+        return None
+    # False would overrule --ignore.
+    return environment_of(collection_path.relative_to(config.rootpath).as_posix()) != chosen or None
+
+
+def pytest_collection_finish():
+    # The frameworks are a million objects, which each collection and each search for leaks would walk.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """Judging one variant of the reference on the loop corpus, in this process and without shrinking."""
 
+import sys
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
@@ -15,6 +16,7 @@ require(find_spec("torch"), "torch")
 
 LOOP_CONTRACTS = {name: contract for name, contract in CONTRACTS.items() if contract.case is LoopCase}
 current = None  # the adapter that `cases` has the suite find
+_traced = set()
 
 
 @contextmanager
@@ -33,7 +35,19 @@ def cases(adapter, *, tags=None, depth="quick", seed=0, crossed=True):
         found = [
             Counts(contract, ()) for contract in LOOP_CONTRACTS.values() if not contract.lacking(profile)
         ]
-        yield found, (traces.case(LoopCase, scenario) for scenario in chosen)
+        yield found, (_case(traces, scenario) for scenario in chosen)
+
+
+def _case(traces, scenario):
+    """Coverage sees a scenario being played once, since that doubles its time. It sees each judgement."""
+    tracer = sys.gettrace()
+    if scenario in _traced:
+        sys.settrace(None)
+    _traced.add(scenario)
+    try:
+        return traces.case(LoopCase, scenario)
+    finally:
+        sys.settrace(tracer)
 
 
 def all_counts(adapter, *, until=lambda counts: False, **choice):
