@@ -12,7 +12,7 @@ from typing import ClassVar
 from poodle.mutate import builtin_mutators
 
 EVERYTHING = ""
-SEED = 0
+Function = tuple[str, int]  # its file and its first line
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Subject:
         variants: Those that judge a mutant.
         files: Each file to mutate, with the beginnings of the names of the functions in it to mutate.
         sample: How many mutants to draw; all if None.
+        seed: For that. Those that the lower seeds draw are left out, since the suite was mended on them.
     """
 
     package: str
@@ -32,6 +33,7 @@ class Subject:
     variants: tuple[str, ...]
     files: dict[str, tuple[str, ...]]
     sample: int | None = None
+    seed: int = 0
 
     @property
     def folder(self) -> Path:
@@ -68,6 +70,7 @@ SUBJECTS = {
             "common/off_policy_algorithm.py": ("OffPolicyAlgorithm.collect_rollouts",),
         },
         sample=120,
+        seed=1,
     ),
 }
 
@@ -78,6 +81,7 @@ class Mutant:
 
     name: str
     file: str
+    function: Function
     line: str
     source: bytes
 
@@ -89,7 +93,11 @@ def mutants(subject: Subject) -> list[Mutant]:
     ]
     if subject.sample is None:
         return found
-    drawn = set(random.Random(SEED).sample(range(len(found)), subject.sample))
+    drawn: list[int] = []
+    left = list(range(len(found)))
+    for seed in range(subject.seed + 1):
+        left = [number for number in left if number not in drawn]
+        drawn = random.Random(seed).sample(left, subject.sample)
     return [mutant for number, mutant in enumerate(found) if number in drawn]
 
 
@@ -106,8 +114,8 @@ def _in_file(folder: Path, file: str, parts: tuple[str, ...]) -> Iterator[Mutant
     ]
     seen: Counter[str] = Counter()
     for change in sorted(changes, key=lambda c: (c.lineno, c.col_offset, c.mutator_name, c.text)):
-        function = next((name for name, span in functions if change.lineno in span), None)
-        if function is None or not function.startswith(parts):
+        function, span = next(((name, span) for name, span in functions if change.lineno in span), ("", None))
+        if span is None or not function.startswith(parts):
             continue
         start = sum(map(len, lines[: change.lineno - 1])) + change.col_offset
         end = sum(map(len, lines[: change.end_lineno - 1])) + change.end_col_offset
@@ -120,7 +128,7 @@ def _in_file(folder: Path, file: str, parts: tuple[str, ...]) -> Iterator[Mutant
         seen[name] += 1
         if seen[name] > 1:
             name += f" #{seen[name]}"
-        yield Mutant(name, file, lines[change.lineno - 1].decode().strip(), mutated)
+        yield Mutant(name, file, (file, span.start), lines[change.lineno - 1].decode().strip(), mutated)
 
 
 class _Defaults:
