@@ -8,6 +8,7 @@ ENVIRONMENTS = {
     "tests/packaging/": "slow",
     "tests/reports/test_script.py": "slow",
     "tests/variants/": "slow",
+    "tests/bench/test_frameworks.py": "frameworks",
     "tests/frameworks/": "frameworks",
     "tests/frameworks/test_reference.py": DEFAULT,
     "tests/frameworks/test_sb3_broken.py": DEFAULT,
