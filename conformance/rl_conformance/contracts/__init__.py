@@ -22,5 +22,7 @@ _MODULES = (ordering, counting, abort, locals, loss, triggers, evaluation, state
 # These two hold the suite's own. A project's contracts follow them in CONTRACTS.
 FAMILIES = tuple(module.__name__.rpartition(".")[2] for module in _MODULES)
 BUNDLED = {c.id: c for c in sorted(CONTRACTS.values(), key=lambda c: FAMILIES.index(c.family))}
+# Only a run under --rl-like has these, but a file of known failures may always name them.
+COMPARISONS = ("like.same-calls", "like.same-values")
 
 keep_only(BUNDLED.values())

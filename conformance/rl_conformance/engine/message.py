@@ -48,11 +48,18 @@ def adapter_error(violation: Violation) -> TargetError:
 
 
 def explain(
-    contract: Contract, subject: str, evidence: Evidence, remarks: Sequence[str], *, listed: bool = False
+    contract: Contract,
+    subject: str,
+    evidence: Evidence,
+    remarks: Sequence[str],
+    *,
+    listed: bool = False,
+    picture: Sequence[str] = (),
 ) -> str:
     """The rule, the smallest case, the events up to the offending one, where to look and how to replay.
 
     A violation that is not `listed` as a known failure also shows the code and data by which it can be.
+    The lines of a `picture` take the place of the events.
     """
     if evidence.code and not listed:
         data = data_as_toml(as_conditions(evidence.data))
@@ -65,7 +72,7 @@ def explain(
             contract.rule,
             f"Smallest case: {one_line(evidence.case)}.",
             "",
-            *timeline.lines(shown, evidence.marked, evidence.problem),
+            *(picture or timeline.lines(shown, evidence.marked, evidence.problem)),
             "",
             *map(one_line, remarks),
             f"Look at: {contract.look_at}{site}.",

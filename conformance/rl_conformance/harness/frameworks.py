@@ -75,6 +75,11 @@ class Framework:
         """The file of the framework's defects. It need not exist."""
         return self.folder / "known_failures.toml"
 
+    @property
+    def recordings(self) -> list[Path]:
+        """The files that `--rl-like` reads, each named after its variant."""
+        return sorted(self.folder.glob("recordings/*.json"))
+
     def load(self) -> Adapters:
         """Import the package, and with it the framework."""
         module = importlib.import_module(self.module)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts import COMPARISONS, CONTRACTS
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.core.serialization import Real, to_plain
@@ -76,7 +76,7 @@ def _entry(fields: Mapping[str, Any]) -> Entry:
         problem=_text(fields, "problem") and fields["problem"],
         intermittent=intermittent,
     )
-    check_spelling("contract", found.contract, CONTRACTS)
+    check_spelling("contract", found.contract, [*CONTRACTS, *COMPARISONS])
     for key in _NARROWING:
         if key in fields and not any(getattr(found, key)):
             raise _empty(key)

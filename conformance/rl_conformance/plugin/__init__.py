@@ -42,8 +42,10 @@ def pytest_configure(config: pytest.Config) -> None:
     """Bring in the suite, if a target is named."""
     config.stash[UNCONFIGURED] = False
     if is_requested(config):
+        from rl_conformance.plugin.like import add_comparisons
         from rl_conformance.plugin.suite import install
 
+        add_comparisons(config)
         install(config)
 
 

@@ -1,6 +1,7 @@
 """The collectors and items: `rl-conformance::TARGET::VARIANT::family.contract`."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,17 @@ from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.engine.judge import Judge
 from rl_conformance.engine.target import Target
+from rl_conformance.like.judge import LikeJudge
+from rl_conformance.like.originals import Original, pair
 from rl_conformance.plugin.known import settle
+from rl_conformance.plugin.like import Recorder
 from rl_conformance.plugin.progress import Progress
 from rl_conformance.plugin.request import Request
 from rl_conformance.plugin.updating import Revision
 from rl_conformance.profile import Profile
 from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT, label, node_id, subject
+from rl_conformance.results.recordings import Recording
 from rl_conformance.results.verdicts import Note, Result
 
 MARKER = "rl_conformance"
@@ -64,14 +69,16 @@ class TargetCollector(pytest.Collector):
         request = self._suite.request
         try:
             target = Target(self._name, request.launch)
+            self._suite.targets.append(target)
+            originals = pair(request.originals, target.hello.variants)
         except TargetError as error:
             result = Result(
                 target=self._name, variant="", contract="", level="MUST", status="error", message=str(error)
             )
             yield StandingError.from_parent(self, name="start", result=result)
             return
-        self._suite.targets.append(target)
-        self._suite.ledger.describe(target.info)
+        like = {variant: original.of for variant, original in originals.items()}
+        self._suite.ledger.describe(replace(target.info, like=like))
         if not request.update:
             for loss in request.known_file.losses(target.info):
                 if is_selected(node := node_id(self._name, loss.variant, "capabilities"), request.node_ids):
@@ -79,20 +86,36 @@ class TargetCollector(pytest.Collector):
         for profile in target.hello.variants:
             if is_selected(node_id(self._name, profile.name), request.node_ids):
                 yield VariantCollector.from_parent(
-                    self, name=label(profile.name), target=target, profile=profile, request=request
+                    self,
+                    name=label(profile.name),
+                    target=target,
+                    profile=profile,
+                    request=request,
+                    original=originals.get(profile.name),
                 )
 
 
 class VariantCollector(pytest.Collector):
     """The contracts of one variant. They share one judge, and so each scenario's run."""
 
-    def __init__(self, *, target: Target, profile: Profile, request: Request, **arguments: Any) -> None:
+    def __init__(
+        self,
+        *,
+        target: Target,
+        profile: Profile,
+        request: Request,
+        original: Original | None,
+        **arguments: Any,
+    ) -> None:
         super().__init__(**arguments)
         self.request = request
         self.target, self.profile, self.info = target, profile, target.info
         known_failures = request.known_file.known_failures(self.info, profile.name)
         progress = Progress(self.config, subject(self.info, profile.name))
-        self.judge = Judge(target, profile, request.settings, known_failures, progress)
+        judge = partial(LikeJudge, original=original) if original else Judge
+        self.judge = judge(target, profile, request.settings, known_failures, progress)
+        entries = [*(known.entry for known in known_failures), *(original.entries if original else ())]
+        self.recorder = Recorder(self, request, entries)
 
     def collect(self) -> Iterator[pytest.Item]:
         for contract in CONTRACTS.values():
@@ -109,6 +132,7 @@ class VerdictItem(pytest.Item):
     result: Result | None = None
     revision: Revision | None = None
     notes: tuple[Note, ...] = ()
+    recording: Recording | None = None
 
     def deliver(self, result: Result, *, strict: bool) -> None:
         """Turn a result into pytest's outcome."""
@@ -146,6 +170,7 @@ class ContractItem(VerdictItem):
         variant, request = self.variant, self.variant.request
         settled = settle(variant.judge, self.contract, request, variant.info, variant.profile.name)
         self.revision = settled.revision
+        self.recording = variant.recorder.after(settled.result, variant.judge.traces)
         self.notes = tuple(
             Note(target=variant.info.target, variant=variant.profile.name, text=text)
             for text in settled.notes

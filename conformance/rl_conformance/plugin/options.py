@@ -13,6 +13,7 @@ _SETTINGS: dict[str, Any] = {
     "rl_strict": "bool",
     "rl_timeout": "float",
     "rl_known": "string",
+    "rl_like": "linelist",
     "rl_report": "linelist",
     "rl_cov": "bool",
 }
@@ -21,6 +22,7 @@ _NEED_A_TARGET = (
     "--rl-replay",
     "--rl-known",
     "--rl-update-known",
+    "--rl-like",
     "--rl-report",
     "--rl-cov",
     "--rl-bench",
@@ -52,6 +54,14 @@ def add_options(parser: pytest.Parser) -> None:
     add("--rl-replay", metavar="CASE", help="run only this scenario: a failure's token, or a JSON file")
     add("--rl-known", metavar="FILE", help="your known failures and capabilities; any change fails the run")
     add("--rl-update-known", action="store_true", help="write what this run finds to the file of --rl-known")
+    add(
+        "--rl-like",
+        action="append",
+        default=[],
+        metavar="ORIGINAL",
+        help="hold the target to what it is a port of (repeatable): stable_baselines3:PPO, "
+        "stable_baselines3:DQN, or REPORT.json:VARIANT",
+    )
     add(
         "--rl-report",
         action="append",

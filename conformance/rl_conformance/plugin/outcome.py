@@ -21,6 +21,7 @@ from rl_conformance.reports.summary import summary
 from rl_conformance.results.benchmarks import Overhead
 from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import ROOT
+from rl_conformance.results.recordings import Recording
 from rl_conformance.results.verdicts import Note, Result, TargetInfo
 
 _KEY = "rl_conformance"
@@ -33,6 +34,7 @@ class _Carried(Record, frozen=True, kw_only=True):
     result: Result | None = None
     revision: Revision | None = None
     notes: tuple[Note, ...] = ()
+    recording: Recording | None = None
 
 
 class Outcome:
@@ -66,7 +68,9 @@ class Outcome:
         report = yield
         if isinstance(item, VerdictItem):
             if call.when == "call":
-                carried = _Carried(result=item.result, revision=item.revision, notes=item.notes)
+                carried = _Carried(
+                    result=item.result, revision=item.revision, notes=item.notes, recording=item.recording
+                )
                 vars(report)[_KEY] = to_plain(carried)
             elif not self._described:
                 self._described = True
@@ -97,6 +101,8 @@ class Outcome:
             self._ledger.note(note)
         if carried.result:
             self._ledger.enter(carried.result)
+        if carried.recording:
+            self._ledger.keep(carried.recording)
         if carried.revision:
             self._revisions[node] = carried.revision
 
@@ -161,4 +167,5 @@ class Outcome:
             unjudged=unjudged,
             notes=ledger.notes,
             benchmarks=tuple(self.overheads.values()),
+            recordings=ledger.recordings,
         )

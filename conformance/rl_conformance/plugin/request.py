@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
@@ -17,6 +18,7 @@ from rl_conformance.engine.judge import Settings
 from rl_conformance.engine.target import Launch
 from rl_conformance.generation.pool import Depth
 from rl_conformance.known_failures.comparing import KnownFile
+from rl_conformance.like.originals import Original, read_originals
 from rl_conformance.plugin.options import is_given, setting
 from rl_conformance.results.node_ids import ROOT, plain_target
 from rl_conformance.scenario import saved
@@ -32,6 +34,7 @@ class Request:
         launch: How to reach the targets.
         strict: Whether advice and bundled known failures fail.
         known_file: The user's known failures and capabilities.
+        originals: What the targets are ports of.
         update: Whether to write to that file what the run finds.
         reports: The files to write.
         node_ids: Node ids of ours that were given as arguments.
@@ -43,6 +46,7 @@ class Request:
     launch: Launch
     strict: bool
     known_file: KnownFile
+    originals: tuple[Original, ...]
     update: bool
     reports: tuple[Path, ...]
     node_ids: tuple[str, ...]
@@ -71,6 +75,7 @@ def read_request(config: pytest.Config) -> Request:
         launch=_launch(config),
         strict=bool(setting(config, "rl_strict")),
         known_file=_known_file(config, targets),
+        originals=read_originals(setting(config, "rl_like") or (), partial(_path, config, "rl_like")),
         update=option.rl_update_known,
         reports=paths,
         node_ids=tuple(filter(None, map(own_node_id, config.args))),
@@ -145,6 +150,7 @@ def _replay_options(config: pytest.Config) -> Iterator[str]:
     for override in option.override_ini or ():
         if override.startswith(("rl_", "pythonpath", "addopts")):
             yield f"--override-ini={override}"
+    yield from (f"--rl-like={original}" for original in option.rl_like)
     for name in ("rl_strict", "rl_in_process", "rl_timeout", "rl_known"):
         if is_given(config, name):
             flag, value = f"--{name.replace('_', '-')}", config.getoption(name)

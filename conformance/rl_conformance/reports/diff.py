@@ -1,10 +1,10 @@
 """What changed between two reports, such as those of two releases."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from rl_conformance.core.escaping import one_line
 from rl_conformance.reports.causes import Cause
@@ -32,7 +32,8 @@ def compare(old: Report, new: Report, width: int) -> Difference:
     totals: Counter[Kind] = Counter()
     for before, after in _pairs(sections(old), sections(new)):
         lines.append(" -> ".join(section.title if section else "absent" for section in (before, after)))
-        changes = _changes(_verdicts(before), _verdicts(after))
+        originals = _originals(before, after)
+        changes = _changes(_as_ported(_verdicts(before), originals), _verdicts(after), originals)
         for kind, was, now in sorted(changes, key=lambda change: _KINDS.index(change[0])):
             totals[kind] += len(changes[kind, was, now])
             for alike in Cause(changes[kind, was, now]).parts():
@@ -77,13 +78,34 @@ def _by_name(found: Sequence[Section], precision: int) -> dict[Hashable, list[in
     return positions
 
 
-def _changes(old: Sequence[Result], new: Sequence[Result]) -> dict[tuple[Kind, str, str], list[Result]]:
+def _originals(before: Section | None, after: Section | None) -> dict[str, str]:
+    """Where the new target was held to the old one by `--rl-like`, each variant's name in the old one."""
+    if not (before and before.info and after and after.info) or before.info.like == after.info.like:
+        return {}
+    return {name: of.variant for name, of in after.info.like.items() if of.framework == before.info.name}
+
+
+def _as_ported(old: list[Result], originals: Mapping[str, str]) -> list[Result]:
+    """The original's verdicts under the names of the port's variants, without those of its other variants."""
+    if not originals:
+        return old
+    return [
+        replace(r, variant=name) for name, theirs in originals.items() for r in old if r.variant == theirs
+    ]
+
+
+def _changes(
+    old: Sequence[Result], new: Sequence[Result], ported: Collection[str]
+) -> dict[tuple[Kind, str, str], list[Result]]:
     before, after = ({(result.contract, result.variant): result for result in side} for side in (old, new))
     changes = defaultdict(list)
     for cell, result in (before | after).items():
         was, now = (side[cell].status if cell in side else _ABSENT for side in (before, after))
         if was != now and (was in _BADNESS or now in _BADNESS):
-            changes[_kind(was, now), was, now].append(result)
+            if result.variant in ported and now == "unsupported":
+                changes["changed", was, "not ported yet"].append(result)
+            else:
+                changes[_kind(was, now), was, now].append(result)
     return changes
 
 
@@ -113,6 +135,10 @@ def _notes(before: Section, after: Section) -> Iterator[str]:
         yield "The two runs differ in depth or seed, so they played different scenarios."
     if before.info is None or after.info is None:
         return
+    if _originals(before, after):  # The port was judged by the original's dialect, whichever it declares.
+        return
+    if before.info.name != after.info.name and not after.info.like:
+        yield "These are two frameworks. To compare a port with its original, judge it with --rl-like."
     former = {profile.name: asdict(profile.dialect) for profile in before.info.variants}
     variants = defaultdict(list)
     for profile in after.info.variants:

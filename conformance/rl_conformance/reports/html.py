@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 
+from rl_conformance.contracts import COMPARISONS
 from rl_conformance.core.escaping import harmless
 from rl_conformance.reports.causes import Cause, message_lines
 from rl_conformance.reports.overhead import html_parts
@@ -148,7 +149,7 @@ def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> It
         yield f'<div class="case" id="{anchors[result.contract, result.variant]}">'
         if result.status == "passed":
             yield f"<p>{text(Cause([result]).remark)}</p>"
-        elif result.evidence:
+        elif result.evidence and result.contract not in COMPARISONS:  # their message has both timelines
             yield _evidence(result, result.evidence)
         else:
             yield "<pre>{}</pre>".format("\n".join(map(escape, message_lines(result))))

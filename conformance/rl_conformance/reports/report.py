@@ -10,6 +10,7 @@ from rl_conformance.core.escaping import one_line
 from rl_conformance.core.files import read_text
 from rl_conformance.core.serialization import Record, json_decoder, to_json
 from rl_conformance.results.benchmarks import Overhead
+from rl_conformance.results.recordings import Recording
 from rl_conformance.results.verdicts import Note, Result, TargetInfo, Unjudged
 
 FORMAT = 1
@@ -44,6 +45,7 @@ class Report(Record, frozen=True, kw_only=True):
         unjudged: The contracts that have none, and why.
         notes: Warnings and notes.
         benchmarks: What `--rl-bench` measured.
+        recordings: What each variant did in its fixed scenarios, for `--rl-like`.
     """
 
     format: int = FORMAT
@@ -58,6 +60,7 @@ class Report(Record, frozen=True, kw_only=True):
     unjudged: tuple[Unjudged, ...] = ()
     notes: tuple[Note, ...] = ()
     benchmarks: tuple[Overhead, ...] = ()
+    recordings: tuple[Recording, ...] = ()
 
     @property
     def run(self) -> Environment:

@@ -85,7 +85,10 @@ def _causes(section: Section, width: int, *, in_full: bool) -> Iterator[str]:
     if inherited:
         count, bases = len(Cause(inherited).contracts), " and ".join(_bases(section, inherited))
         what = "1 known failure is" if count == 1 else f"{count} known failures are"
-        yield from wrapped(f"{what} inherited from {bases}; pytest -v shows them.", width, "known")
+        whose = f"inherited from {bases}"
+        if section.info and section.info.like:
+            whose = f"also in the original, {bases}"
+        yield from wrapped(f"{what} {whose}; pytest -v shows them.", width, "known")
 
 
 def _bases(section: Section, results: Sequence[Result]) -> list[str]:
@@ -93,6 +96,8 @@ def _bases(section: Section, results: Sequence[Result]) -> list[str]:
     if section.info is None or results[0].known_by != "bundled":
         return []
     variants = {result.variant for result in results}
+    if originals := [origin for variant, origin in section.info.like.items() if variant in variants]:
+        return names(f"{origin.framework} {origin.variant}" for origin in originals)
     profiles = (profile for profile in section.info.variants if profile.name in variants)
     frameworks = names(origin.framework for profile in profiles for origin in profile.origins)
     return [] if section.info.name in frameworks else frameworks

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rl_conformance.results.node_ids import node_id
+from rl_conformance.results.recordings import Recording
 from rl_conformance.results.verdicts import Note, Result, TargetInfo, Unjudged
 
 NOT_SELECTED = "it was not selected"
@@ -23,6 +24,7 @@ class Ledger:
         self._results: dict[str, Result] = {}
         self._reasons: dict[str, str] = {}
         self._notes: dict[Note, None] = {}
+        self._recordings: dict[tuple[str, str], Recording] = {}
         self.selected: Collection[str] | None = None
 
     def describe(self, info: TargetInfo) -> None:
@@ -40,6 +42,15 @@ class Ledger:
     def note(self, note: Note) -> None:
         """Keep a remark, once."""
         self._notes[note] = None
+
+    def keep(self, recording: Recording) -> None:
+        """Take what a variant did, for the ports that are held to it later."""
+        self._recordings[recording.target, recording.of.variant] = recording
+
+    @property
+    def recordings(self) -> tuple[Recording, ...]:
+        """In an order that does not depend on which process made them."""
+        return tuple(self._recordings[key] for key in sorted(self._recordings))
 
     @property
     def targets(self) -> tuple[TargetInfo, ...]:

@@ -6,7 +6,7 @@ from msgspec import field
 
 from rl_conformance.contracts.base import Level
 from rl_conformance.core.serialization import Record
-from rl_conformance.profile import Profile
+from rl_conformance.profile import Origin, Profile
 from rl_conformance.protocol.messages import LeftOut
 from rl_conformance.trace.timeline import Row
 
@@ -87,7 +87,10 @@ class Result(Record, frozen=True, kw_only=True):
 
 
 class TargetInfo(Record, frozen=True, kw_only=True):
-    """What a target said of itself, and how it was found."""
+    """What a target said of itself, and how it was found.
+
+    Under `--rl-like`, `like` gives the original of each variant that has one.
+    """
 
     target: str
     name: str
@@ -96,6 +99,7 @@ class TargetInfo(Record, frozen=True, kw_only=True):
     variants: tuple[Profile, ...]
     paths: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    like: dict[str, Origin] = field(default_factory=dict)
     environment: str = ""
 
 

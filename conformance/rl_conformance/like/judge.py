@@ -1,0 +1,169 @@
+"""The verdicts on a variant under `--rl-like`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.contracts.base import Contract
+from rl_conformance.core.errors import TargetError
+from rl_conformance.core.serialization import to_json
+from rl_conformance.engine import proposals
+from rl_conformance.engine.counts import Counts
+from rl_conformance.engine.judge import Judge, NotJudged, Settings
+from rl_conformance.engine.message import evidence_of, explain
+from rl_conformance.engine.target import Target
+from rl_conformance.known_failures.entries import Entry, KnownFailure
+from rl_conformance.like import profiles
+from rl_conformance.like.contracts import LIKE, LikeCase
+from rl_conformance.like.differences import Comparison
+from rl_conformance.like.mends import Mends
+from rl_conformance.like.message import side_by_side
+from rl_conformance.like.originals import Original
+from rl_conformance.like.recording import RECORD_AGAIN, Played
+from rl_conformance.profile import Profile
+from rl_conformance.results.verdicts import Result
+from rl_conformance.scenario import Scenario
+
+
+class LikeJudge(Judge):
+    """Holds a variant to its original's dialect and known failures, and compares the two."""
+
+    def __init__(
+        self,
+        target: Target,
+        profile: Profile,
+        settings: Settings,
+        known_failures: Sequence[KnownFailure],
+        progress: Callable[[int, int], None],
+        *,
+        original: Original,
+    ) -> None:
+        held = profiles.held_to(original.behaviour.profile, profile)
+        super().__init__(target, held, settings, [*known_failures, *original.known_failures], progress)
+        self._original, self._own = original, known_failures
+        self._remarks = tuple(profiles.remarks(original.behaviour.profile, profile))
+        self._comparisons = {
+            name: Counts(contract, [known for known in known_failures if known.entry.contract == name])
+            for name, contract in LIKE.items()
+        }
+        self._cases: dict[bytes, LikeCase] | None = None
+        self._mended: list[str] = []
+
+    def notes(self, contract: Contract) -> tuple[str, ...]:
+        """What is not ported yet, and where the dialects differ. The dialect is not the port's to tighten."""
+        return self._remarks
+
+    def idle_entries(self, contract: Contract) -> list[Entry]:
+        """The original's entries are not the user's to take out."""
+        own = [known.entry for known in self._own]
+        idle = [entry for entry in super().idle_entries(contract) if entry in own]
+        if counts := self._comparisons.get(contract.id):
+            matched = {known.entry for known in counts.matched}
+            return [entry for entry in idle if entry not in matched and not entry.intermittent]
+        return idle
+
+    def new_entries(self, contract: Contract, *, strict: bool) -> list[KnownFailure]:
+        """No further scenarios are tried for a comparison: the original has played no others."""
+        if counts := self._comparisons.get(contract.id):
+            return list(proposals.own_entries(self.traces, counts, can_run=False))
+        return super().new_entries(contract, strict=strict)
+
+    def _decide(self, contract: Contract, updating: bool) -> Result:
+        if counts := self._comparisons.get(contract.id):
+            return replace(self._compare(counts), exercised=counts.exercised)
+        return self._with_the_originals(super()._decide(contract, updating))
+
+    def _compare(self, counts: Counts) -> Result:
+        contract = counts.contract
+        if not self._profile.hooks.keys() & self._original.behaviour.profile.hooks.keys():
+            return self._result(contract, "unsupported", "needs a hook that both sides have")
+        if reason := self._broken.get(LoopCase) or self._broken.get(LikeCase):
+            raise NotJudged(reason)
+        try:
+            cases = self._compared()
+        except TargetError as error:
+            self._broken[LikeCase] = "not judged, because of this variant's error"
+            return self._result(contract, "error", f"{self._subject}\n{error}")
+        for case in cases.values():
+            counts.add(case)
+        if counts.smallest:
+            known = None if None in counts.smallest else next(iter(counts.smallest))
+            return self._differs(counts, known, cases)
+        if not counts.exercised:
+            return self._result(contract, "unsupported", "needs a value that both sides offer")
+        return self._result(contract, "passed", self._extent(len(cases)))
+
+    def _compared(self) -> dict[bytes, LikeCase]:
+        """A case for each scenario that both sides have played, by the scenario's JSON."""
+        if self._cases is None:
+            comparisons = [
+                Comparison(
+                    self.traces.case(LoopCase, played.scenario), self._original.behaviour.profile, played
+                )
+                for played in self._shared()
+            ]
+            mends = Mends(self.traces, self._original.entries, comparisons)
+            self._mended = mends.contracts
+            self._cases = {to_json(c.case.scenario): LikeCase(c, mends.others(c)) for c in comparisons}
+        return self._cases
+
+    def _shared(self) -> list[Played]:
+        recorded = self._original.behaviour.played
+        if self._original.behaviour.profile.dialect.lag:
+            raise NotJudged("the original's envs run ahead of its hooks, so no two runs need be the same")
+        if not recorded:
+            raise NotJudged(f"the original's report has no recording of it: {RECORD_AGAIN.rstrip('.')}")
+        shared = [played for played in recorded if played.scenario.skip_reason(self._profile) is None]
+        if (replay := self._settings.replay) is not None:
+            shared = [played for played in shared if to_json(played.scenario) == to_json(replay)]
+        if not shared:
+            raise NotJudged(
+                "the replayed scenario is not recorded" if replay else "no recorded scenario fits"
+            )
+        return shared
+
+    def _extent(self, compared: int) -> str:
+        """What a pass does not cover, if anything."""
+        limits = []
+        if compared < (recorded := len(self._original.behaviour.played)) and self._settings.replay is None:
+            limits.append(f"in the {compared} of its {recorded} scenarios that the port can play")
+        if self._mended:
+            limits.append(f"except that the port mends {', '.join(self._mended)}")
+        return f"the same as the original, {', '.join(limits)}" if limits else ""
+
+    def _differs(self, counts: Counts, known: KnownFailure | None, cases: dict[bytes, LikeCase]) -> Result:
+        contract, violation = counts.contract, counts.smallest[known]
+        case = cases[to_json(violation.scenario)]
+        difference = next(each for each in case.differences if each.check == violation.check)
+        evidence = evidence_of(violation, self._profile, self._replay_command(contract, violation.scenario))
+        evidence = replace(evidence, site=self._site(violation.scenario, violation.check.event.index))
+        remarks = [evidence.problem]
+        listing: dict[str, Any] = {}
+        if known:
+            remarks.append(f"Known failure: {known.entry.reason}")
+            listing = {"known_by": "user", "reason": known.entry.reason}
+        table = side_by_side(case.comparison, difference, self._original.title, self._subject)
+        message = explain(contract, self._subject, evidence, remarks, listed=known is not None, picture=table)
+        return self._result(contract, "known" if known else "failed", message, evidence=evidence, **listing)
+
+    def _site(self, scenario: Scenario, index: int) -> str | None:
+        """The port's line at an event. The difference stands even if this second run fails."""
+        try:
+            trace = self.traces.play(scenario, locate=True)
+        except TargetError:
+            return None
+        return next((event.site for event in reversed(trace[: index + 1]) if event.site), None)
+
+    def _with_the_originals(self, result: Result) -> Result:
+        """Say so where the original fails in the same way, though nobody has listed that as known."""
+        if result.evidence is None or result.status == "known":
+            return result
+        for theirs in self._original.results:
+            alike = theirs.contract == result.contract and theirs.status == result.status
+            if alike and theirs.evidence and theirs.evidence.code == result.evidence.code:
+                remark = "The original fails this check too. List it as known there, and it is excused here."
+                head, _, tail = result.message.rpartition("\nLook at:")
+                return replace(result, message=f"{head}\n{remark}\nLook at:{tail}")
+        return result

@@ -1,0 +1,35 @@
+"""A difference in about ten lines, with the two timelines side by side."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rl_conformance.contracts.base import show
+from rl_conformance.core.escaping import one_line
+from rl_conformance.like.differences import Comparison, Difference
+from rl_conformance.like.timelines import Moment
+
+_BEFORE, _AFTER = 2, 1
+_WIDEST_VALUE = 40
+
+
+def side_by_side(comparison: Comparison, difference: Difference, original: str, port: str) -> list[str]:
+    """The rows around a difference, under these two headings, with an arrow at it."""
+    before = min(_BEFORE, difference.theirs, difference.ours)
+    left = [f"original: {original}", *_column(comparison.theirs, difference.theirs, before)]
+    right = [f"this port: {port}", *_column(comparison.ours, difference.ours, before)]
+    marked = 1 + before
+    if difference.value:
+        for column, side in ((left, "wanted"), (right, "seen")):
+            if len(value := one_line(show(difference.check.data[side]))) <= _WIDEST_VALUE:
+                column[marked] += f", {difference.value} = {value}"
+    width = max(map(len, left))
+    return [
+        f"  {'>' if number == marked else ' '} {theirs:<{width}}  |  {ours}".rstrip()
+        for number, (theirs, ours) in enumerate(zip_longest(left, right, fillvalue=""))
+    ]
+
+
+def _column(rows: Sequence[Moment], position: int, before: int) -> Iterator[str]:
+    shown = rows[position - before : position + 1 + _AFTER]
+    width = max((len(one_line(row.who)) for row in shown), default=0)
+    return (f"{one_line(row.who):<{width}}  {one_line(row.what)}" for row in shown)

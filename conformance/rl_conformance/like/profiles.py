@@ -1,0 +1,73 @@
+"""A port's profile beside its original's: the dialect that it is held to, and what it still lacks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import asdict, replace
+
+from rl_conformance.contracts.needs import STOP, Need, as_need, at_least_two, offered
+from rl_conformance.core.escaping import one_line
+from rl_conformance.known_failures.capabilities import FEATURES, declared
+from rl_conformance.profile import Feature, Profile
+
+_STOPPING = ("stop_hook", "stop_latency", "stop_steps", "later_siblings", "rollout_end_after_stop")
+# An original without one of these things has made no choice about it, so the port keeps its own.
+_ABOUT: Mapping[str, Need | Feature] = {
+    **dict.fromkeys((*_STOPPING, "none_means"), STOP),
+    **dict.fromkeys(("loss_effect", "equal_keys", "returned_terms"), Feature.LOSS_TERMS),
+    **dict.fromkeys(("evaluation", "score"), Feature.EVALUATION),
+    "every_n": Feature.EVERY_N,
+    "checkpoints": Feature.CHECKPOINTS,
+    "load_counters": Feature.LOAD,
+    "restart_calls": Feature.RESTART,
+    "frame_skip": Feature.FRAME_SKIP,
+    "delivery": Feature.EVENTS,
+    "groups": at_least_two("groups"),
+    "update_unit": offered(None, "updates"),
+}
+
+
+def held_to(original: Profile, port: Profile) -> Profile:
+    """The port's profile with the original's dialect."""
+    choices = {
+        name: choice
+        for name, choice in asdict(original.dialect).items()
+        if name not in _ABOUT or as_need(_ABOUT[name]).met(original)
+    }
+    # The channel says how the port's adapter asks for a stop, which the suite cannot change.
+    if choices.pop("stop_channel") != port.dialect.stop_channel:
+        choices.pop("none_means", None)
+    return replace(port, dialect=replace(port.dialect, **choices))
+
+
+def remarks(original: Profile, port: Profile) -> Iterator[str]:
+    """What a reader should know of the two profiles. None of it fails a run."""
+    if lacking := _not_ported(original, port):
+        yield f"Not ported yet, and so not checked: {'; '.join(lacking)}."
+    if changed := declared("", port).changed_in(held_to(original, port)):
+        yield one_line(f"It is held to the original's dialect, which changes {', '.join(changed)}.")
+    ours, theirs = port.dialect.stop_channel, original.dialect.stop_channel
+    if port.can_stop and original.can_stop and ours != theirs:
+        yield f"Its stop_channel is {ours} and the original's is {theirs}. Only what a stop does is compared."
+
+
+def _not_ported(original: Profile, port: Profile) -> list[str]:
+    theirs, ours = declared("", original).names, declared("", port).names
+    hooks_of = defaultdict(list)
+    for hook, values in theirs.items():
+        if hook != FEATURES and hook in ours:
+            for value in values - ours[hook]:
+                hooks_of[value].append(hook)
+    anywhere = {value for values in port.hooks.values() for value in values}
+    lacking = {
+        "hooks": [hook for hook in theirs if hook not in ours],
+        "values": [
+            f"{value} (in {' and '.join(hooks)})" if value in anywhere else value
+            for value, hooks in sorted(hooks_of.items())
+        ],
+        # That one is about Python's own false values.
+        "features": sorted(theirs[FEATURES] - ours[FEATURES] - {Feature.ARRAY_BOOLEANS}),
+        "options": sorted(original.options - port.options),
+        "logs": [one_line(log) for log in original.logs if log not in port.logs],
+    }
+    return [f"the {kind} {', '.join(names)}" for kind, names in lacking.items() if names]

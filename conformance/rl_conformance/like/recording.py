@@ -1,0 +1,90 @@
+"""Recording what a variant does in its fixed scenarios, and reading that back."""
+
+import base64
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rl_conformance.core.errors import InputError
+from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import Record, json_decoder, to_json
+from rl_conformance.engine.counts import Traces
+from rl_conformance.generation import KINDS
+from rl_conformance.generation.pool import pool
+from rl_conformance.known_failures.entries import Entry
+from rl_conformance.like.timelines import Essential, essentials
+from rl_conformance.profile import Origin, Profile
+from rl_conformance.results.recordings import Recording
+from rl_conformance.scenario import saved
+from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.trace.loop import RunEnd
+
+FORMAT = 1
+MAX_BYTES = 32 * 2**20
+RECORD_AGAIN = "judge the original again, with --rl-report=FILE.json."
+
+
+class Played(Record, frozen=True, kw_only=True):
+    """One scenario, and what happened in it."""
+
+    scenario: LoopScenario
+    events: tuple[Essential, ...]
+
+
+class Behaviour(Record, frozen=True, kw_only=True):
+    """What a recording holds.
+
+    Attributes:
+        profile: The profile that the variant was held to.
+        known: Its known failures, besides those that come with the frameworks that it derives from.
+        played: Its fixed scenarios.
+    """
+
+    profile: Profile
+    known: tuple[Entry, ...] = ()
+    played: tuple[Played, ...] = ()
+
+
+def record(traces: Traces, known: Iterable[Entry] = ()) -> Recording:
+    """Play the fixed scenarios, unless their traces are at hand. Raises `TargetError`."""
+    profile, info = traces.profile, traces.target.info
+    played: list[dict[str, Any]] = []
+    for scenario in pool(KINDS[LoopScenario], profile, "quick", 0):
+        assert isinstance(scenario, LoopScenario)
+        if scenario.options:  # each adapter chooses what that flag means
+            continue
+        events = [replace(event, index=-1) for event in essentials(traces.play(scenario), profile)]
+        # A crash or a runaway is nothing to copy.
+        if not any(isinstance(event, RunEnd) and event.outcome in ("raised", "halted") for event in events):
+            played.append({"scenario": saved.to_saved(scenario)["scenario"], "events": events})
+    # A user's entry also names the target and a case, which mean nothing to a port.
+    entries = [{name: getattr(entry, name) for name in Entry.__struct_fields__} for entry in known]
+    text = to_json({"profile": profile, "known": entries, "played": played})
+    return Recording(
+        format=FORMAT,
+        target=info.target,
+        of=Origin(framework=info.name, version=info.version, variant=profile.name),
+        packed=base64.b64encode(zlib.compress(text)).decode(),
+    )
+
+
+def unpack(recording: Recording) -> Behaviour:
+    """Raises `InputError` for a recording that this release cannot read."""
+    name = one_line(f"The recording of {recording.of.framework} {recording.of.variant}")
+    if recording.format != FORMAT:
+        raise InputError(
+            f"{name} has format {recording.format}; this release reads format {FORMAT}.",
+            "upgrade pytest-rl-conformance.",
+        )
+    try:
+        unpacker = zlib.decompressobj()
+        text = unpacker.decompress(base64.b64decode(recording.packed), MAX_BYTES)
+        if not unpacker.eof:
+            raise InputError(f"{name} is cut short, or holds more than {MAX_BYTES} bytes.", RECORD_AGAIN)
+        behaviour: Behaviour = json_decoder(Behaviour).decode(text)
+    except (zlib.error, msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name} cannot be read: {one_line(str(error))}.", RECORD_AGAIN) from None
+    return behaviour

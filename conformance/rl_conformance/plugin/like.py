@@ -1,0 +1,51 @@
+"""`--rl-like` in a session, and the recordings with which a JSON report can serve as an original."""
+
+from collections.abc import Sequence
+
+import pytest
+
+from rl_conformance.contracts import CONTRACTS, registry
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.core.errors import TargetError
+from rl_conformance.engine.counts import Traces
+from rl_conformance.known_failures.entries import CRASH, Entry
+from rl_conformance.like.contracts import LIKE
+from rl_conformance.like.recording import record
+from rl_conformance.plugin.options import setting
+from rl_conformance.plugin.request import Request
+from rl_conformance.results.recordings import Recording
+from rl_conformance.results.verdicts import Result
+
+
+def add_comparisons(config: pytest.Config) -> None:
+    """Under `--rl-like`, this run has the two contracts that compare. No later run in this process does."""
+    if setting(config, "rl_like"):
+        registry.keep_only([*CONTRACTS.values(), *LIKE.values()])
+        config.add_cleanup(lambda: registry.keep_only([c for c in CONTRACTS.values() if c.id not in LIKE]))
+
+
+class Recorder:
+    """Records one variant for the JSON report, once, while the traces of its scenarios are at hand."""
+
+    def __init__(self, variant: pytest.Collector, request: Request, known: Sequence[Entry]) -> None:
+        self._variant, self._known = variant, known
+        in_json = any(path.suffix.lower() == ".json" for path in request.reports)
+        self._wanted = in_json and request.settings.replay is None
+
+    def after(self, result: Result | None, traces: Traces) -> Recording | None:
+        """The recording, if this is the variant's first verdict on the training loop."""
+        if not self._wanted or result is None or result.status == "unsupported":
+            return None
+        if CONTRACTS[result.contract].case is not LoopCase:
+            return None
+        self._wanted = False
+        broken = result.status == "error" or (result.evidence and result.evidence.code == CRASH)
+        # A selection of contracts need not play all scenarios, and is not to be slowed down.
+        if broken or sum(item.parent is self._variant for item in self._variant.session.items) < len(
+            CONTRACTS
+        ):
+            return None
+        try:
+            return record(traces, self._known)
+        except TargetError:  # A scenario was played anew, which is no part of this run's verdicts.
+            return None
