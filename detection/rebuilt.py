@@ -252,6 +252,7 @@ class EvaluationIsLoggedAtZero(StableBaselines3):
 
 class _AlwaysPrints(EvalCallback):
     def _on_training_start(self) -> None:
+        super()._on_training_start()
         self.verbose = 1
 
 

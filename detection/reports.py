@@ -25,6 +25,7 @@ from rl_conformance.engine.target import Launch, Target
 from rl_conformance.results.verdicts import Result
 
 HERE = Path(__file__).resolve().parent
+_AT_FIRST = {"failed": "Caught", "advice": "Advice", "missed": "Missed"}
 
 
 class BugReport(Record, frozen=True, kw_only=True):
@@ -36,7 +37,7 @@ class BugReport(Record, frozen=True, kw_only=True):
         rebuilt: The class in rebuilt.py that has the bug.
         differs: How that class departs from the report.
         needs: Instead of a class: the feature that neither host has. Such a bug counts as missed.
-        first_try: What the suite made of it before anyone had looked. This never changes.
+        first_try: A MUST `failed`, there was `advice`, or the suite `missed` it. This never changes.
         contract: The one that catches it today.
         problem: A regular expression that tells this bug from other violations of the contract.
         missed: Instead of those two: why the suite cannot see it.
@@ -47,7 +48,7 @@ class BugReport(Record, frozen=True, kw_only=True):
     rebuilt: str = ""
     differs: str = ""
     needs: str = ""
-    first_try: Literal["failed", "advice", "missed"] | None = None
+    first_try: Literal["failed", "advice", "missed"]
     contract: str = ""
     problem: str = ""
     missed: str = ""
@@ -83,7 +84,7 @@ def problem(result: Result) -> str:
 def outcome(report: BugReport, violations: Violations) -> tuple[bool, str]:
     """Whether the outcome is the listed one, and the outcome in words."""
     if report.needs:
-        return True, f"**Not rebuilt.** Neither host has the feature. {report.needs}"
+        return True, f"**Missed.** Neither host has {report.needs}."
     faulty = getattr(rebuilt, report.rebuilt)
     if not SYMPTOMS[faulty](faulty) or SYMPTOMS[faulty](faulty.__base__):
         return False, "**The symptom does not tell the class from its base.**"
@@ -115,11 +116,11 @@ def main() -> int:
             surprises += not as_listed
             *_, project, _, number = report.address.split("/")
             link = f"[{project} {number}]({report.address})"
-            print(f"| {link} | {report.bug} | {report.first_try} | {words} |", flush=True)
+            print(f"| {link} | {report.bug} | {_AT_FIRST[report.first_try]} | {words} |", flush=True)
     if surprises:
         print(f"\nNot as listed: {surprises}.")
         return 1
-    at_first = sum(report.first_try in ("failed", "advice") for report in chosen)
+    at_first = sum(report.first_try != "missed" for report in chosen)
     today = sum(bool(report.contract) for report in chosen)
     print(f"\nOf {len(chosen)}, the first try caught {at_first}, and the suite now catches {today}.")
     return 0
