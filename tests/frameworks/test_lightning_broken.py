@@ -104,7 +104,13 @@ class SavesAnEpochLate(ModelCheckpoint):
             super().on_train_epoch_end(trainer, module)
 
 
+class NeverDeletes(ModelCheckpoint):
+    def _remove_checkpoint(self, trainer, filepath):
+        pass
+
+
 FAULTS = [
+    (NeverDeletes, "Steps", "state.keeps-newest"),
     (restores_no_weights, "Steps", "state.weights-resume"),
     (restores_no_weights, "Rollouts", "state.weights-resume"),
     (restores_no_optimizer, "Offline", "state.optimizer-resumes"),
@@ -134,6 +140,15 @@ def test_the_fault_is_caught(fault, shape, contract):
 def test_a_known_failure_hides_no_second_fault(fault, shape, contract):
     (result,) = results(fault, shape, contract)
     assert result.status == ("failed" if result.level == "MUST" else "advice"), result.message
+
+
+def test_a_checkpoint_callback_that_chooses_what_it_keeps_is_not_held_to_a_number():
+    class KeepsAll(ModelCheckpoint):
+        def __init__(self, **arguments):
+            super().__init__(**arguments, save_top_k=-1)
+
+    for adapter in (LightningAdapter(KeepsAll), LightningAdapter(ModelCheckpoint, save_top_k=-1)):
+        assert CONTRACTS["state.keeps-newest"].lacking(adapter.profile)
 
 
 @changed

@@ -31,6 +31,7 @@ UNSUPPORTED = {
     "state.all-trains-on",
     "state.settings-stay",
     "state.other-envs",
+    "state.keeps-newest",
 }
 FAULTS = {
     "ReversedList": "ordering.registration-order",

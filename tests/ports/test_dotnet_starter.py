@@ -41,6 +41,7 @@ UNSUPPORTED = {
     "state.all-trains-on",
     "state.settings-stay",
     "state.other-envs",
+    "state.keeps-newest",
 }
 
 

@@ -282,6 +282,13 @@ class SavesAfterEachIteration(Checkpointer):
         return True
 
 
+@fault("state.keeps-newest")
+class KeepsOnlyTheLast(Checkpointer):
+    def prune(self):
+        while len(self.paths) > 1:
+            self.paths.pop(0).unlink()
+
+
 @fault("state.round-trip", "state.counters-resume")
 class MixesUpTwoCallbacksOfAClass(Dispatcher):
     def named_listeners(self, hook):
@@ -334,8 +341,8 @@ class ReseedsOnSaving(DQN):
 @fault("state.failed-save-keeps-last")
 class DeletesBeforeSaving(Checkpointer):
     def save(self):
-        while self.paths:
-            self.paths.pop().unlink()
+        while len(self.paths) >= self.keep:
+            self.paths.pop(0).unlink()
         super().save()
 
 

@@ -80,7 +80,8 @@ def _states_return(case: LoopCase, run: RunRecord, writer: RunRecord, saved: Sav
 def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
     """Checkpoints are written at the declared cadence, and state_save fires once for each.
 
-    The witness watches the files themselves.
+    The witness watches the files themselves. A run that ends as a checkpoint is due writes one, even where
+    it was asked for another at its end.
     """
     for run in case.runs:
         if run.within("continue"):
@@ -96,6 +97,41 @@ def checkpoints_follow_their_cadence(case: LoopCase) -> Iterator[Check]:
                     wanted=written,
                     code="state-save",
                 )
+
+
+@contract(
+    "state.keeps-newest", needs=[Feature.KEEP_CHECKPOINTS], look_at="the code that deletes old checkpoints"
+)
+def the_newest_checkpoints_are_left(case: LoopCase) -> Iterator[Check]:
+    """Of the checkpoints that a trainer wrote, the newest are left on disk, as many as it was to keep.
+
+    Two saves of one moment count as one. What a trainer does with the files from before a load or a restart
+    is its own choice.
+    """
+    node = case.scenario.checkpoint
+    numbers = {saved.index: number for number, saved in enumerate(only(Saved, case.events))}
+    moments: dict[int, int] = {}  # for each of this trainer's saves, by number, the moves before it
+    moves = 0
+    for run in case.runs:
+        if node is None or run.plan.mode == "restart":
+            return
+        if run.plan.mode == "load":
+            moments, moves = {}, 0
+        moments |= {numbers[saved.index]: moves + run.position(saved) for saved in only(Saved, run.events)}
+        moves += len(run.moves)
+        if not moments or run.end.kept is None or run.end.outcome != "returned":
+            continue
+        seen = sorted(moments[number] for number in run.end.kept if number in moments)
+        wanted = sorted(set(moments.values()))[-node.keep :]
+        unit = "updates" if case.dialect.learns == "offline" else "steps"
+        yield require(
+            run.end,
+            seen == wanted,
+            f"the checkpoints after {wanted} {unit} to be left; on disk are those after {seen}",
+            code="kept",
+            lacking=len(set(wanted).difference(seen)),
+            saved_twice=len(set(moments.values())) < len(moments),
+        )
 
 
 @contract(

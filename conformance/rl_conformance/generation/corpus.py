@@ -31,6 +31,7 @@ def corpus(profile: Profile) -> Iterator[LoopScenario]:
     """Each scenario, within the profile's limits. The caller drops those that it cannot run."""
     for part in (_listening, _stopping, _raising, _losses, _triggers, _evaluations, _stoppers, _checkpoints):
         yield from (fit(scenario, profile) for scenario in part(profile))
+    yield from (fit(scenario, profile) for part in (_uneven, _keeping) for scenario in part(profile))
     if profile.logs:
         yield from (fit(scenario, profile) for scenario in _logs(profile))
     yield from (fit(scenario, profile) for scenario in _options(profile))
@@ -223,6 +224,26 @@ def _logs(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=10, log_period=2, then="restart 8")
     yield _loop(A, CheckpointNode(period=8), budget=8, log_period=3, then="load 10")
     yield _loop(A, budget=8, updates=4, log_period=2, options=bool(profile.options))
+
+
+def _uneven(profile: Profile) -> Iterator[LoopScenario]:
+    """The trainer is asked for 8 timesteps and makes 9, so its counter meets no multiple of the period."""
+    if Feature.UNEVEN_ROLLOUTS in profile.features:
+        sizes: dict[str, Any] = {"envs": 3, "rollout": 3, "shortfall": 1}
+        yield from (_loop(A, budget=18, options=options, **sizes) for options in (False, True))
+        yield _loop(EvaluationNode(period=16), A, budget=32, **sizes)
+        yield _loop(A, CheckpointNode(period=16), budget=32, **sizes)
+
+
+def _keeping(profile: Profile) -> Iterator[LoopScenario]:
+    keep = 2 if Feature.KEEP_CHECKPOINTS in profile.features else 1
+    if keep > 1:
+        # Sorted as text, a name with 10 comes before one with 8.
+        yield _loop(A, CheckpointNode(keep=keep), budget=12)
+        yield _loop(A, CheckpointNode(keep=keep), then="continue 2")
+    yield _loop(A, CheckpointNode(period=2, keep=keep, at_end=True))  # the run ends as one is due anyway
+    for then in ("", "load 4"):
+        yield _loop(A, CheckpointNode(period=4, keep=keep, at_end=True), budget=6, then=then)
 
 
 def _checkpoints(profile: Profile) -> Iterator[LoopScenario]:

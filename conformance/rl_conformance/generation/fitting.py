@@ -35,6 +35,7 @@ def fit(scenario: LoopScenario, profile: Profile) -> LoopScenario:
         scenario,
         envs=envs,
         rollout=rollout,
+        shortfall=min(scenario.shortfall, envs - 1),
         epoch=min(scenario.epoch, limits.max_epoch),
         log_period=scenario.log_period if profile.takes_log_period else 1,
         updates=min(scenario.updates, limits.max_updates),
@@ -76,7 +77,7 @@ def _fitted(node: Node, scenario: LoopScenario, profile: Profile) -> Node:
         return node
     if isinstance(node, ListNode):
         return replace(node, children=_side_by_side(node.children, scenario, profile))
-    batch = scenario.envs * scenario.rollout
+    batch = scenario.rollout_size
     unit = cadence_of(node, profile.dialect).counted
     per_call = scenario.envs if profile.dialect.step_unit == "vector" else 1
     period = (

@@ -68,6 +68,11 @@ class Watch:
         """The checkpoint that was written last, if it is still there."""
         return self._written[-1] if self._written and self._written[-1].exists() else None
 
+    def kept_checkpoints(self) -> tuple[int, ...]:
+        """The numbers of the saves whose files were there at the last look, and not written over."""
+        latest = {path: number for number, path in enumerate(self._written)}
+        return tuple(sorted(latest[path] for path in self._on_disk))
+
     def weights_digest(self) -> str | None:
         """None if the weights are not watched."""
         return _digest(self.weights()) if self.weights else None

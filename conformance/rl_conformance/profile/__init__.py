@@ -30,7 +30,7 @@ class Limits(Record, frozen=True, kw_only=True):
         max_updates: The most updates in one round.
         min_rollout: The fewest vector steps in a rollout.
         min_budget: The smallest budget.
-        whole_batch_periods: Whether a period in timesteps must be a multiple of envs x rollout.
+        whole_batch_periods: Whether a period in timesteps must be a multiple of `scenario.rollout_size`.
         max_epoch: The most rollouts in an epoch.
         max_evaluation_period: The longest period of an evaluation. It is 1 where each epoch ends with one.
     """
@@ -114,6 +114,8 @@ _PREREQUISITES: Mapping[Feature | Hook, Feature | Hook] = {
     Feature.NORMALIZER: Feature.EVALUATION,
     Feature.LOG_KEYS: Feature.EVALUATION,
     Feature.RECORDING: Feature.EVALUATION,
+    Feature.KEEP_CHECKPOINTS: Feature.CHECKPOINTS,
+    Feature.FINAL_CHECKPOINT: Feature.CHECKPOINTS,
     Feature.LOAD: Feature.CHECKPOINTS,
     Feature.LOAD_OTHER_ENVS: Feature.LOAD,
 }

@@ -43,6 +43,7 @@ class Feature(Name):
     WARMUP = "warmup"  # steps can be taken before learning starts
     FRAME_SKIP = "frame_skip"  # the trainer takes a frame skip
     OPTIONS = "options"  # one flag switches on all less usual options; prefer the profile's `options`
+    UNEVEN_ROLLOUTS = "uneven_rollouts"  # it takes a rollout size that the envs do not divide, and rounds up
     GUARDED_CLEANUP = "guarded_cleanup"  # an exception in training_end harms no other callback's clean-up
     ARRAY_BOOLEANS = "array_booleans"  # a hook can return NumPy's or torch's false; set for Python targets
     WEIGHTS = "weights"  # the witness hears when weights change
@@ -66,6 +67,8 @@ class Feature(Name):
     LOG_KEYS = "log_keys"  # evaluation reports the keys that are asked for
     RECORDING = "recording"  # evaluation dumps a recording
     CHECKPOINTS = "checkpoints"  # periodic checkpoints
+    KEEP_CHECKPOINTS = "keep_checkpoints"  # only a given number of them is kept
+    FINAL_CHECKPOINT = "final_checkpoint"  # a setting asks for one more when a run ends
     LOAD = "load"  # a new trainer resumes from a checkpoint
     LOAD_OTHER_ENVS = "load_other_envs"  # also on another number of envs
     HYPERPARAMETERS = "hyperparameters"  # the witness hears the settings that a load must not change

@@ -35,7 +35,10 @@ _MEMORY_FACTOR = 5  # a round that weighs memory has far more steps than a scena
 _EXIT_SECONDS = 3.0
 _FLUSH_SECONDS = 0.3
 _FAULT_LINES = 20
-_USUAL = (("epoch", 1), ("log_period", 1), ("envs", None), ("named_options", []), ("custom_score", False))
+_USUAL = (
+    *(("epoch", 1), ("log_period", 1), ("envs", None), ("named_options", []), ("custom_score", False)),
+    *(("shortfall", 0), ("keep", 1), ("at_end", False)),
+)
 _IF_SLOW = "If it is only slow, raise --rl-timeout."
 
 

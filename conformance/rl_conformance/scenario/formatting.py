@@ -32,6 +32,8 @@ def describe_loop(scenario: LoopScenario, unit: str = "timesteps") -> str:
     """Such as "1 env, rollout 2, budget 4; callback A asks to stop in call 1"."""
     plain = type(scenario)()
     setting = [plural(scenario.envs, "env"), f"rollout {scenario.rollout}"]
+    if scenario.shortfall:
+        setting[-1] += f" (asked for as {plural(scenario.rollout_size, 'timestep')})"
     for name in ("epoch", "updates", "groups", "warmup", "frame_skip", "log_period", "seed"):
         if getattr(scenario, name) != getattr(plain, name):
             setting.append(f"{name.replace('_', ' ')} {getattr(scenario, name)}")
@@ -65,7 +67,9 @@ def _tree(node: Node) -> str:
         case EveryNNode():
             return f"{node.name}=every({node.period}, {_tree(node.child)})"
         case CheckpointNode():
-            return f"checkpoint(every {node.period})"
+            at_end = " and at the end" if node.at_end else ""
+            keep = f", keep {node.keep}" if node.keep > 1 else ""
+            return f"checkpoint(every {node.period}{at_end}{keep})"
         case StopperNode():
             limit = node.threshold if node.rule == "threshold" else node.count
             return f"stopper({node.rule} {limit:g})"

@@ -86,6 +86,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         epoch: Rollouts in one epoch. It is not sent where it is 1.
         log_period: The period of each log that leaves it to the scenario. It is not sent where it is 1.
         named_options: Those of the profile's `options` to switch on. It is not sent where it is empty.
+        shortfall: The trainer is asked for rollouts of this many timesteps fewer than envs x rollout, which
+            it has to round up. It is less than `envs`, and is not sent where it is 0.
     """
 
     envs: Annotated[int, Meta(ge=1, le=16)] = 1
@@ -102,6 +104,12 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
     epoch: Small = 1
     log_period: Small = 1
     named_options: tuple[OptionName, ...] = ()
+    shortfall: Annotated[int, Meta(ge=0, le=15)] = 0
+
+    @property
+    def rollout_size(self) -> int:
+        """The timesteps to ask for in a rollout, where the framework takes one number for all envs."""
+        return self.envs * self.rollout - self.shortfall
 
     @property
     def group_names(self) -> tuple[str, ...]:
@@ -165,6 +173,9 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             "warmup": self.warmup,
             "long-epochs": self.epoch > 1,
             "log-period": self.log_period > 1,
+            "uneven-rollouts": self.shortfall,
+            "several-kept": self.checkpoint and self.checkpoint.keep > 1,
+            "final-checkpoint": self.checkpoint and self.checkpoint.at_end,
             "several-terms": len(givers) > 1,
             "sometimes-terms": any(probe.terms_when != "always" for probe in givers),
             "reused-terms": any(probe.reuses_terms for probe in givers),
@@ -213,6 +224,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "its first run, and no other, must be fresh"
         if profile.dialect.groups == "by_env" and self.envs < self.groups:
             yield "a group has no env"
+        if self.shortfall >= self.envs:
+            yield "its rollouts fall short by a whole vector step"
         if any(run.mode == "load" for run in self.runs) and self.checkpoint is None:
             yield "it loads without a checkpoint"
         if any(run.envs and run.mode != "load" for run in self.runs):
@@ -243,7 +256,11 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
         used[Feature.LOAD_OTHER_ENVS] = any(run.envs for run in self.runs)
         used[Feature.OPTIONS] = self.options
         used[Feature.RUN_CALLBACKS] = self.changes_callbacks
-        used[Feature.CHECKPOINTS] = self.checkpoint
+        used[Feature.UNEVEN_ROLLOUTS] = self.shortfall
+        if checkpoint := self.checkpoint:
+            used[Feature.CHECKPOINTS] = True
+            used[Feature.KEEP_CHECKPOINTS] = checkpoint.keep > 1
+            used[Feature.FINAL_CHECKPOINT] = checkpoint.at_end
         used[Feature.LOSS_TERMS] = any(probe.terms for probe in self.probes)
         used[Feature.ARRAY_BOOLEANS] = any(probe.stop_value in ("numpy", "torch") for probe in self.probes)
         if stopper := self.stopper:
@@ -272,11 +289,7 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             if isinstance(node, CheckpointNode) and place.path != (len(self.callbacks) - 1,):
                 yield "the checkpoint is not the last callback"
             in_timesteps = cadence_of(node, profile.dialect).unit == "timesteps"
-            if (
-                profile.limits.whole_batch_periods
-                and in_timesteps
-                and node.period % (self.envs * self.rollout)
-            ):
+            if profile.limits.whole_batch_periods and in_timesteps and node.period % self.rollout_size:
                 yield "a period is not a whole number of batches"
 
 

@@ -124,9 +124,17 @@ class EvaluationNode(BaseNode, frozen=True, kw_only=True, tag="evaluation"):
 
 
 class CheckpointNode(BaseNode, frozen=True, kw_only=True, tag="checkpoint"):
-    """The framework's periodic checkpoint. It keeps only the newest, where that can be chosen."""
+    """The framework's periodic checkpoint.
+
+    Attributes:
+        period: In the unit of the dialect's cadence.
+        keep: How many of the newest to keep, where that can be chosen. It is not sent where it is 1.
+        at_end: Whether to ask for a checkpoint at the end of each run too. It is not sent where it is false.
+    """
 
     period: Small = 1
+    keep: Small = 1
+    at_end: bool = False
 
 
 class StopperNode(BaseNode, frozen=True, kw_only=True, tag="stopper"):

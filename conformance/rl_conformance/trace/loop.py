@@ -122,12 +122,15 @@ class RunEnd(Event, frozen=True, kw_only=True, tag="run_end"):
         error: The exception's type and message.
         weights: A digest of the weights.
         by_adapter: Whether the adapter's own code raised, where the suite asked for sites.
+        kept: With the feature `keep_checkpoints`, the checkpoints that are on disk. Each is given as the
+            number of its `saved` message, counted from 0 over the scenario.
     """
 
     outcome: Literal["returned", "propagated", "raised", "halted", "no_checkpoint"]
     error: str = ""
     weights: str | None = None
     by_adapter: bool = False
+    kept: tuple[int, ...] | None = None
 
     def columns(self) -> tuple[str, str]:
         return "run", f"{self.outcome.replace('_', ' ')} {self.error}".strip()

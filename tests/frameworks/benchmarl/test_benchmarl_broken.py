@@ -3,7 +3,10 @@
 from importlib.util import find_spec
 
 import pytest
+from msgspec.structs import replace
 
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, ProbeNode
 from tests.frameworks.torchrl_support import listed, verdict
 from tests.support import require
 
@@ -59,8 +62,59 @@ def test_a_term_that_is_repeated_is_caught():
     assert verdict(f"{__name__}:RepeatsTheLastTerms", "loss.no-carry-over").status == "failed"
 
 
+class EvaluatesEachIteration(Experiment):
+    def _setup_logger(self):
+        super()._setup_logger()
+        self.config.evaluation_interval = 1
+
+
+class EndsAfterOneIteration(Experiment):
+    def run(self):
+        self.config.max_n_iters = 1
+        super().run()
+
+
+class SavesTwiceAtAnyEnd(Experiment):
+    def close(self):
+        self._save_experiment()
+        super().close()
+
+
+class NeverDeletes(Experiment):
+    def _save_experiment(self):
+        self._checkpointed_files.clear()
+        super()._save_experiment()
+
+
+def ending_with_a_checkpoint(period):
+    saves = CheckpointNode(period=period, keep=2, at_end=True)
+    return LoopScenario(callbacks=(ProbeNode(name="A"), saves), runs=(Run(budget=6),))
+
+
+UNEVEN = LoopScenario(
+    envs=3, rollout=3, shortfall=1, callbacks=(EvaluationNode(period=16),), runs=(Run(budget=24),)
+)
+WITH_GRADIENTS = replace(UNEVEN, named_options=("collect_with_grad",), callbacks=(), runs=(Run(budget=18),))
+# Each has a scenario with the tags of the known failure, and the status of BenchMARL itself there.
+IN_ONE_SCENARIO = {
+    "counting.budget": (EndsAfterOneIteration, WITH_GRADIENTS, "known"),
+    "evaluation.cadence": (EvaluatesEachIteration, UNEVEN, "known"),
+    "state.save-once": (SavesTwiceAtAnyEnd, ending_with_a_checkpoint(4), "passed"),
+    "state.keeps-newest": (NeverDeletes, ending_with_a_checkpoint(2), "known"),
+}
+
+
+@pytest.mark.parametrize("contract", IN_ONE_SCENARIO)
+def test_the_known_failure_does_not_hide_the_fault_in_its_own_scenario(contract):
+    fault, scenario, stock = IN_ONE_SCENARIO[contract]
+    assert verdict("benchmarl.experiment:Experiment", contract, replay=scenario).status == stock
+    assert verdict(f"{__name__}:{fault.__name__}", contract, replay=scenario).status == "failed"
+
+
 def test_each_known_failure_has_a_second_bug_seeded_under_it():
-    assert FAULTS.keys() | ALWAYS_VIOLATED == listed("benchmarl", "MAPPO", benchmarl.__version__)
+    assert {*FAULTS, *IN_ONE_SCENARIO, *ALWAYS_VIOLATED} == listed(
+        "benchmarl", "MAPPO", benchmarl.__version__
+    )
 
 
 class LabelsEachRowZero(Experiment):

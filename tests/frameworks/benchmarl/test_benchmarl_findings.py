@@ -106,3 +106,37 @@ def test_a_failed_save_leaves_no_checkpoint(tiny, tmp_path):
         experiment.run()
     assert list(tmp_path.glob("*/checkpoints"))
     assert not list(tmp_path.rglob("*.pt"))
+
+
+class Counts(Callback):
+    evaluations = saves = 0
+
+    def on_evaluation_end(self, rollouts):
+        self.evaluations += 1
+
+    def on_state_dict(self, state_dict):
+        self.saves += 1
+
+
+UNEVEN = {"on_policy_collected_frames_per_batch": 8, "on_policy_n_envs_per_worker": 3}
+
+
+def test_a_batch_that_is_rounded_up_misses_each_interval_and_then_crashes(tiny):
+    intervals = {"evaluation": True, "evaluation_interval": 16, "checkpoint_interval": 16}
+    experiment = tiny(counts := Counts(), max_n_frames=54, **UNEVEN, **intervals)
+    with pytest.raises(StopIteration):
+        experiment.run()
+    assert experiment.total_frames == 54
+    assert (counts.evaluations, counts.saves) == (1, 0)  # the first iteration always evaluates
+
+
+def test_without_the_collector_a_batch_that_is_rounded_up_passes_the_budget(tiny):
+    (experiment := tiny(max_n_frames=18, collect_with_grad=True, **UNEVEN)).run()
+    assert experiment.total_frames == 27
+
+
+def test_a_checkpoint_at_the_end_is_saved_twice_and_costs_the_one_before(tiny, tmp_path):
+    settings = {"checkpoint_interval": 2, "checkpoint_at_end": True, "keep_checkpoints_num": 2}
+    tiny(counts := Counts(), max_n_frames=4, **settings).run()
+    assert counts.saves == 3
+    assert [path.name for path in tmp_path.rglob("*.pt")] == ["checkpoint_4.pt"]

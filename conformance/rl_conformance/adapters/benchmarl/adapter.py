@@ -41,7 +41,8 @@ DIALECT = Dialect(
     checkpoints=Cadence(rule="modulo", checked="iteration"),
 )
 _FEATURES = (
-    "options weights updates seeded loss_terms evaluation score policy_mode checkpoints load optimizer_state"
+    "options uneven_rollouts weights updates seeded loss_terms evaluation score policy_mode "
+    "checkpoints keep_checkpoints final_checkpoint load optimizer_state"
 )
 _OWN_TERMS = {
     **dict.fromkeys(("mappo", "ippo"), ("loss_objective", "loss_critic")),
@@ -84,6 +85,7 @@ class BenchMARLAdapter(Adapter):
             limits=Limits(max_groups=2, whole_batch_periods=True),
             own_terms=_OWN_TERMS.get(base, ()),
             origins=(origin,),
+            options=frozenset({"collect_with_grad"}),
             logs={} if unknown_log else LOGS,
         )
         hook_methods = [method for method in dir(Experiment) if method.startswith("_on_")]
@@ -157,13 +159,14 @@ def _is_stock(cls: type) -> bool:
 
 def _settings(rig: Rig) -> dict[str, Any]:
     scenario = rig.scenario
-    batch, evaluation = scenario.envs * scenario.rollout, scenario.evaluation
+    batch, evaluation = scenario.rollout_size, scenario.evaluation
+    checkpoint = scenario.checkpoint
     return {
         "loggers": [],  # the default ones include wandb
         "create_json": True,  # with neither this nor a logger, evaluation is silently off
         "render": False,
         "save_folder": str(rig.folder),
-        "collect_with_grad": scenario.options,  # a second way to collect, without TorchRL's collector
+        "collect_with_grad": scenario.has_option("collect_with_grad"),  # without TorchRL's collector
         "exploration_anneal_frames": 100,
         "on_policy_collected_frames_per_batch": batch,
         "on_policy_n_envs_per_worker": scenario.envs,
@@ -177,8 +180,9 @@ def _settings(rig: Rig) -> dict[str, Any]:
         "evaluation": evaluation is not None,
         "evaluation_interval": evaluation.period if evaluation else batch,
         "evaluation_episodes": evaluation.amount if evaluation else 1,
-        "checkpoint_interval": scenario.checkpoint.period if scenario.checkpoint else 0,
-        "keep_checkpoints_num": 1,
+        "checkpoint_interval": checkpoint.period if checkpoint else 0,
+        "checkpoint_at_end": checkpoint is not None and checkpoint.at_end,
+        "keep_checkpoints_num": checkpoint.keep if checkpoint else 1,
     }
 
 

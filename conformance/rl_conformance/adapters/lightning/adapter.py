@@ -1,6 +1,7 @@
 """The adapter for Lightning's `Trainer`, `EarlyStopping` and `ModelCheckpoint`, and their subclasses."""
 
 import importlib
+import inspect
 import logging
 import sys
 import warnings
@@ -70,10 +71,15 @@ class LightningAdapter(Adapter):
             )
         self.package, self._shape = package_of(cls), SHAPES[shape]
         self._class, self._base, self._arguments = cls, base, arguments
+        # A checkpoint callback with a constructor or arguments of its own may choose what it keeps.
+        stock = self.package.callbacks.ModelCheckpoint
+        chooses = base is stock and (
+            arguments or inspect.getattr_static(cls, "__init__") is not stock.__init__
+        )
         self.profile = Profile(
             name=name or cls.__name__,
             hooks=dict(self._shape.values),
-            features=FEATURES,
+            features=FEATURES if chooses else FEATURES | {Feature.KEEP_CHECKPOINTS},
             dialect=self._shape.dialect,
             limits=self._shape.limits,
             origins=(Origin(framework="lightning", version=self.package.__version__, variant=shape),),
@@ -97,8 +103,11 @@ class LightningAdapter(Adapter):
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.ckpt"))
+        # It keeps several only by a ranking, and its manual ranks by the step to keep the newest.
+        several = {"save_top_k": node.keep, "monitor": "step", "mode": "max"} if node.keep > 1 else {}
         return self._make(
             self.package.callbacks.ModelCheckpoint,
+            **several,
             dirpath=rig.folder,
             every_n_epochs=node.period,
             save_on_train_epoch_end=True,  # by default it waits for a validation, where those are rarer

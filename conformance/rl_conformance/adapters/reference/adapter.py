@@ -59,6 +59,7 @@ PROFILE = Profile(
     features=frozenset(Feature)
     - {Feature.WARMUP, Feature.FRAME_SKIP, Feature.EVALUATION_FRAME_SKIP, Feature.OPTIONS}
     - {Feature.HYPERPARAMETERS, Feature.LOAD_OTHER_ENVS}  # a checkpoint holds the envs, and no settings
+    - {Feature.UNEVEN_ROLLOUTS, Feature.FINAL_CHECKPOINT}
     - {Feature.ARRAY_BOOLEANS},  # the suite adds it for each Python target
     dialect=Dialect(checkpoints=Cadence(checked="iteration")),
     limits=Limits(max_groups=2),
@@ -242,7 +243,7 @@ class ReferenceAdapter(ReferenceLearner, ReferenceEvents):
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> Any:
         rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
-        return self.checkpointer_class(rig.folder, node.period, keep=1)
+        return self.checkpointer_class(rig.folder, node.period, keep=node.keep)
 
     def settings(self, rig: Rig) -> dict[str, Any]:
         """The trainer's arguments."""

@@ -170,7 +170,7 @@ class TianshouAdapter(Adapter):
         steps = scenario.envs * scenario.rollout
         settings = {
             "training_collector": self._collector(rig, algorithm, listener),
-            "collection_step_num_env_steps": steps,
+            "collection_step_num_env_steps": scenario.rollout_size,
             "epoch_num_steps": steps * scenario.epoch,
         }
         if self._loop == "Episodes":  # an epoch ends with the collection that reaches its steps

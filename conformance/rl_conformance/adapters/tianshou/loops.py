@@ -57,9 +57,12 @@ def profile_of(name: str, loop: Loop) -> Profile:
         origins=(Origin(framework="tianshou", version=tianshou.__version__, variant=loop),),
     )
     changes: dict[Loop, dict[str, Any]] = {
-        "OffPolicy": {"features": FEATURES | {Feature.WARMUP}},
+        "OffPolicy": {"features": FEATURES | {Feature.WARMUP, Feature.UNEVEN_ROLLOUTS}},
         # Advantages are normalised over the batch, which needs two of them.
-        "OnPolicy": {"limits": replace(_LIMITS, min_rollout=2)},
+        "OnPolicy": {
+            "features": FEATURES | {Feature.UNEVEN_ROLLOUTS},
+            "limits": replace(_LIMITS, min_rollout=2),
+        },
         "Episodes": {
             "dialect": replace(DIALECT, rollouts="episodes"),
             "limits": replace(_LIMITS, max_epoch=1),

@@ -33,6 +33,7 @@ from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode
 
 _VERSION = Version(torchrl.__version__).release
 _OLDEST = "0.13"  # the first with the setup and shutdown stages, and with request_stop
+_ROTATES = _VERSION >= (0, 14)  # earlier releases write one file over and over
 _DISPENSABLE = {
     "progress_bar",
     "log_rewards",
@@ -94,6 +95,9 @@ class TorchRLAdapter(Adapter):
         ).__name__
         self._algorithm = ALGORITHMS.get(self._base, ALGORITHMS["Trainer"])
         hooks, features = dict(HOOKS), FEATURES | (set() if self._algorithm.on_policy else {Feature.WARMUP})
+        features |= {Feature.UNEVEN_ROLLOUTS}
+        if _ROTATES and "checkpoint_rotation" not in arguments:
+            features |= {Feature.KEEP_CHECKPOINTS}
         if stepper or self._algorithm.stepper or "optimization_stepper" in arguments:
             del hooks[Hook.TRAIN_STEP]
             hooks[Hook.TRAIN_END] -= {"step_losses"}
@@ -144,7 +148,7 @@ class TorchRLAdapter(Adapter):
         optimizer = arguments.get("optimizer") or torch.optim.Adam(weights)
         # The collector has no end of its own, so that it is the trainer that keeps to the budget.
         collector = collectors.Collector(
-            env, policy, frames_per_batch=scenario.envs * scenario.rollout, init_random_frames=scenario.warmup
+            env, policy, frames_per_batch=scenario.rollout_size, init_random_frames=scenario.warmup
         )
         settings = {
             **_settings(rig, logged=bool(self.profile.logs)),
@@ -253,19 +257,20 @@ def _settings(rig: Rig, *, logged: bool) -> dict[str, Any]:
         "progress_bar": False,
         "seed": scenario.seed,
         "save_trainer_interval": scenario.checkpoint.period if scenario.checkpoint else 0,
-        **_destination(rig.folder if scenario.checkpoint else None),
+        **_destination(rig),
     }
 
 
-def _destination(folder: Path | None) -> dict[str, Any]:
-    """The arguments that keep the newest checkpoint in this folder, or that save none."""
-    if _VERSION < (0, 14):
-        return {"save_trainer_file": folder and folder / "checkpoint-last.pt"}
+def _destination(rig: Rig) -> dict[str, Any]:
+    """The arguments that keep the newest checkpoints in the rig's folder, or that save none."""
+    node = rig.scenario.checkpoint
+    if not _ROTATES:
+        return {"save_trainer_file": node and rig.folder / "checkpoint-last.pt"}
     from torchrl.checkpoint import Checkpoint, CheckpointRotation
 
     return {
-        "checkpoint": folder and Checkpoint(),
-        "checkpoint_rotation": folder and CheckpointRotation(folder, keep_last=1),
+        "checkpoint": node and Checkpoint(),
+        "checkpoint_rotation": node and CheckpointRotation(rig.folder, keep_last=node.keep),
     }
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.units import begins_a_span, marks, rollout_ends, worth
 from rl_conformance.contracts.base import Check, require
@@ -57,9 +59,21 @@ def _is_stateless_load(case: LoopCase, run: RunRecord) -> bool:
     return run.plan.mode == "load" and not run.counts_from_zero and Hook.STATE_LOAD not in case.profile.hooks
 
 
+def _cadence(case: LoopCase, node: Periodic) -> Cadence:
+    """The declared cadence, as the scenario's settings change it."""
+    cadence = cadence_of(node, case.dialect)
+    if isinstance(node, CheckpointNode) and node.at_end:
+        cadence = replace(cadence, at_end=True)
+    # A framework that insists on periods of whole rollouts promises that each period ends with a firing.
+    promised = case.profile.limits.whole_batch_periods and cadence.unit == "timesteps"
+    if case.scenario.shortfall and promised and cadence.rule == "modulo":
+        cadence = replace(cadence, rule="crossing")
+    return cadence
+
+
 def _simulate(case: LoopCase, run: RunRecord, node: Periodic, until: Event) -> tuple[Clock, Counter[int]]:
     """The clock at a moment of the run, and the firings due so far, by the moves before them."""
-    cadence, clock = cadence_of(node, case.dialect), Clock()
+    cadence, clock = _cadence(case, node), Clock()
     due = Counter({0: int(cadence.at_start and run.ready is not None)})
     keeps_counting = (run.plan.mode, cadence.unit, case.dialect.restart_calls) == ("restart", "calls", "kept")
     starts_anew = cadence.unit == "calls" and _is_stateless_load(case, run)
@@ -83,7 +97,7 @@ def fires_as_declared(
     case: LoopCase, run: RunRecord, node: Periodic, firings: Sequence[Event], what: str
 ) -> Iterator[Check]:
     """After each move that is settled, there were as many firings as were due."""
-    cadence = cadence_of(node, case.dialect)
+    cadence = _cadence(case, node)
     if cadence.checked == "iteration" or cadence.counted in ("rollouts", "epochs"):
         if any(earlier.resumed for earlier in run.history if earlier.plan.mode != "load"):
             return  # whether the iteration that a stop cut short counts is anyone's choice
@@ -107,9 +121,12 @@ def fires_as_declared(
     for position in range(len(run.settled_moves) + 1):
         fired, wanted = seen.get(position, []), due[position]
         if len(fired) > max(wanted, cadence.at_start and not position):
-            yield require(
-                fired[wanted], False, f"no {what} here ({rule})", code="extra-firing", period=node.period
-            )
+            wish = f"no {what} here ({rule})"
+            extra = require(fired[wanted], False, wish, code="extra-firing", period=node.period)
+            if isinstance(node, CheckpointNode) and node.at_end and position == len(run.moves):
+                by_period = _simulate(case, run, replace(node, at_end=False), run.end)[1]
+                extra = extra.remarked("", due_anyway=bool(by_period[position]))
+            yield extra
         elif wanted and position:
             after = run.moves[position - 1][-1]
             wish = f"{what} after this step ({rule})"

@@ -18,7 +18,7 @@ from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig, Session
 from rl_conformance.harness.source_lines import SourceLines, is_ours, short_path
 from rl_conformance.harness.terms import TermMaker
-from rl_conformance.profile import Hook
+from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import (
     CheckpointNode,
@@ -91,6 +91,8 @@ class LoopPlayer:
                 session.watch.use()
             weights = session.watch.weights_digest() if session.watch.active else None
             session.watch.active = False
+            if Feature.KEEP_CHECKPOINTS in self._adapter.profile.features:
+                end = replace(end, kept=session.watch.kept_checkpoints())
             for reread in session.terms.reread():
                 self._channel.note(reread)
             self._channel.note(replace(end, weights=weights))
