@@ -159,6 +159,7 @@ def test_a_variant_is_held_to_the_original_of_its_name(port):
         ("Tiny", "passed"),
         ("Other", "unsupported"),
     ]
+    assert "names no original for Other" in notes(run)
     unclear = port("TinyAdapter()", options=("--rl-like=stable_baselines3",))
     assert (unclear.code, "no variant of such a name, only Tiny" in unclear.text) == (1, True)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import asdict, replace
 
 from rl_conformance.contracts.base import Contract
+from rl_conformance.core.escaping import one_line
 from rl_conformance.engine.judge import Judge, NotJudged
 from rl_conformance.known_failures.entries import KnownFailure, UserEntry
 from rl_conformance.plugin.request import Request
@@ -51,8 +52,13 @@ def settle(judge: Judge, contract: Contract, request: Request, info: TargetInfo,
 
 
 def warnings(request: Request, info: TargetInfo) -> list[str]:
-    """What the summary and each report should say of the file, for one started target."""
-    return [] if request.update else request.known_file.warnings([info.target])
+    """What the summary and each report should say of the file and of `--rl-like`, for one started target."""
+    said = [] if request.update else request.known_file.warnings([info.target])
+    if request.originals and (alone := [each.name for each in info.variants if each.name not in info.like]):
+        said.append(
+            one_line(f"--rl-like names no original for {', '.join(alone)}, so nothing is excused there.")
+        )
+    return said
 
 
 def _for_the_file(known: KnownFailure, result: Result) -> UserEntry:
