@@ -141,7 +141,8 @@ class Schedule:
         if self._settings.replay:
             return [self._settings.replay]
         contracts = [counts.contract for counts in self._selected_of(case)]
-        return [each for each in self._pool(case, depth) if any(bears_on(each, c) for c in contracts)]
+        tagged = ((scenario, scenario.tags()) for scenario in self._pool(case, depth))
+        return [scenario for scenario, tags in tagged if any(bears_on(tags, each) for each in contracts)]
 
     def _pool(self, case: type[Case], depth: Depth) -> list[Scenario]:
         return pool(KINDS[case.kind], self.traces.profile, depth, self._settings.seed)
@@ -158,6 +159,9 @@ def announce(schedules: Sequence[Schedule]) -> None:
     The smoke scenarios come first: a broken one is shown with the target's output, which must be its last.
     """
     sound = []
+    for schedule in schedules[:1]:  # A worker is still warming up.
+        for case in schedule._sure_kinds():
+            schedule._pool(case, schedule._settings.depth)
     for schedule, case in ((each, case) for each in schedules for case in each._sure_kinds()):
         if schedule._smoke_error(case):
             break

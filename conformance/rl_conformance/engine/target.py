@@ -95,7 +95,7 @@ class Target:
         except BaseException:
             self.close()
             raise
-        self._profiles = {profile.name: profile for profile in self.hello.variants}
+        self._profiles: dict[str, Profile] = {}  # as they were last given, which may not be as declared
         self._ahead = Lookahead(self.backend, self._witnessed) if isinstance(self.backend, Worker) else None
 
     @property
@@ -128,6 +128,9 @@ class Target:
             self._ahead.forget(profile.name)
 
     def _request(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> Play:
+        self._profiles[profile.name] = profile
+        if isinstance(self.backend, Worker):
+            self.backend.profiles[profile.name] = profile
         return Play(variant=profile.name, scenario=scenario, scratch=self._scratch.name, locate=locate)
 
     def _witnessed(self, request: Play) -> EventLog:

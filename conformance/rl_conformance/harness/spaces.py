@@ -181,6 +181,8 @@ class _Cells:
 
 def _newest_frame(seen: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """Undo a stack of frames, on an axis of its own or along another, and a move of the channels."""
+    if seen.shape[1:] == shape:
+        return seen
     if seen.ndim == len(shape) + 2:
         seen = seen[:, -1]
     for layout in (seen, np.moveaxis(seen, 1, -1)):

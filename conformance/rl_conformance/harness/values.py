@@ -14,6 +14,8 @@ from rl_conformance.profile.values import Stamp, Transition, View
 
 def array(value: Any) -> NDArray[Any]:
     """A tensor, an array, a number or a sequence of them, as an array."""
+    if type(value) is np.ndarray:
+        return value
     if hasattr(value, "detach"):
         return np.asarray(value.detach().cpu().numpy())
     if isinstance(value, list | tuple):

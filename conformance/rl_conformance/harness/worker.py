@@ -23,17 +23,18 @@ from rl_conformance.protocol.messages import (
     VERSION,
     Done,
     Fault,
-    FromSuite,
     FromTarget,
     Hello,
     Measure,
     Measured,
-    Play,
 )
 from rl_conformance.protocol.process import REQUEST_MARK, TRIAL_MARK
+from rl_conformance.protocol.worker import Order
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 from rl_conformance.witness import Witness
+
+_ALLOCATIONS_PER_COLLECTION = 20_000  # Python's 700 would have each trainer walked many times
 
 
 class Pipe:
@@ -43,7 +44,7 @@ class Pipe:
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "wb")
         self._errors = os.dup(2)
-        self._decode = json_decoder(FromSuite).decode
+        self._decode = json_decoder(Order).decode
         self._ids = itertools.count()
         os.dup2(2, 1)
         with open(os.devnull, "rb") as nothing:
@@ -67,14 +68,13 @@ class Pipe:
         """Send a message about the conversation."""
         self._write(FromTarget(rlc=VERSION, body=body))
 
-    def receive(self) -> Play | Measure:
+    def receive(self) -> Order:
         """The suite's next request. When there is none, the process ends."""
         if not (line := self._input.readline()):
             _exit()
-        message: FromSuite = self._decode(line)
-        assert isinstance(message.body, Play | Measure)
+        order: Order = self._decode(line)
         os.write(self._errors, REQUEST_MARK)
-        return message.body
+        return order
 
     def _write(self, message: FromTarget) -> None:
         self._output.write(to_json(message) + b"\n")
@@ -87,6 +87,7 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
     os.chdir(folders[0])
     hello, adapters = find(target, folders)
     os.chdir(scratch)
+    pipe.say(replace(hello, measures=True))
     if "torch" in sys.modules:
         # The first optimizer imports this, which takes seconds that no scenario should be timed for.
         with contextlib.suppress(ImportError):
@@ -98,15 +99,17 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
         recorder = Recorder(pipe, hello, scratch)
     # What the imports made stays for good; the collector need not walk it after each scenario.
     gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.enable()
-    pipe.say(replace(hello, measures=True))
+    pipe.say(Done())
     timer = Timer(adapters)
     profiles = {profile.name: profile for profile in hello.variants}
     while True:
-        if isinstance(request := pipe.receive(), Measure):
+        order = pipe.receive()
+        if isinstance(request := order.body, Measure):
             pipe.say(timer.measure(request))
         else:
-            pipe.begin(Witness(request.scenario, profiles[request.variant]))
+            pipe.begin(Witness(request.scenario, order.profile or profiles[request.variant]))
             adapter, channel = adapters[request.variant], recorder or pipe
             with recorder.measuring() if recorder else contextlib.nullcontext():
                 play(adapter, request.scenario, channel, request.scratch, locate=request.locate)

@@ -59,6 +59,10 @@ class Remote:
         self._child: Child | None = None
         self._hello: Hello | None = None
 
+    @property
+    def _start_seconds(self) -> float:
+        return START_SECONDS + 2 * self._timeout
+
     def start(self) -> Hello:
         """Start the process and read its hello."""
         try:
@@ -68,7 +72,7 @@ class Remote:
                 f"Cannot start {one_line(self._argv[0])}: {getattr(error, 'strerror', None) or error}.",
                 "name a program on your PATH, or its path from the working folder. No shell is involved.",
             ) from None
-        seconds = START_SECONDS + 2 * self._timeout
+        seconds = self._start_seconds
         self._hello = self._converse(child, lambda: _greet(child, self._hello), seconds, self._starting)
         return self._hello
 
@@ -78,7 +82,7 @@ class Remote:
         child.take_output()
 
         def talk() -> None:
-            send(child, encoded(request))
+            send(child, self._line(request))
             listen(child, request, witness, answers=True)
 
         self._converse(child, talk, self._timeout, "in a scenario")
@@ -88,7 +92,7 @@ class Remote:
         child = self._ready()
         child.take_output()
         seconds = self._timeout * (_MEMORY_FACTOR if request.workload == "memory" else 1)
-        return self._converse(child, lambda: _measure(child, request), seconds, "in a benchmark")
+        return self._converse(child, lambda: _measure(child, self._line(request)), seconds, "in a benchmark")
 
     def output(self) -> str:
         """The end of what the target printed in the last scenario. The process is ended, to get it all."""
@@ -107,6 +111,9 @@ class Remote:
             self.start()
         assert self._child is not None
         return self._child
+
+    def _line(self, request: Play | Measure) -> bytes:
+        return _encoded(request)
 
     def _converse(self, child: Child, talk: Callable[[], T], seconds: float, when: str) -> T:
         self._child = None  # until the conversation has gone well
@@ -160,7 +167,7 @@ def _time_out(child: Child, seconds: float, when: str) -> TargetError:
     return TargetError(f"{cause}.", fix, last_output(child.take_output(), with_stack=True))
 
 
-def _receive(child: Child) -> tuple[FromTarget, int]:
+def receive(child: Child) -> tuple[FromTarget, int]:
     """The next message, and its size."""
     while True:
         line = child.read_line(MAX_LINE_BYTES)
@@ -178,8 +185,7 @@ def _receive(child: Child) -> tuple[FromTarget, int]:
             return message, len(line)
 
 
-def encoded(body: Play | Measure | AnyAnswer, call_id: int | None = None) -> bytes:
-    """A message as a line, without its newline."""
+def _encoded(body: Play | Measure | AnyAnswer, call_id: int | None = None) -> bytes:
     message = FromSuite(rlc=VERSION, id=call_id, body=body)
     return to_json(_as_declared(to_plain(message)) if isinstance(body, Play) else message)
 
@@ -200,7 +206,7 @@ def _as_declared(plain: Any) -> Any:
 
 
 def _greet(child: Child, former: Hello | None) -> Hello:
-    if not isinstance(hello := _receive(child)[0].body, Hello):
+    if not isinstance(hello := receive(child)[0].body, Hello):
         raise TargetError("The target's first message is not a hello.", "send the hello first.")
     if former and hello.variants != former.variants:
         raise TargetError(
@@ -210,9 +216,9 @@ def _greet(child: Child, former: Hello | None) -> Hello:
     return hello
 
 
-def _measure(child: Child, request: Measure) -> Measured:
-    send(child, encoded(request))
-    if not isinstance(reply := _receive(child)[0].body, Measured):
+def _measure(child: Child, line: bytes) -> Measured:
+    send(child, line)
+    if not isinstance(reply := receive(child)[0].body, Measured):
         raise TargetError(
             f"The target answered measure with {reply.__struct_config__.tag}.",
             'send measured, and nothing before it; or leave "measures" out of the hello.',
@@ -224,7 +230,7 @@ def listen(child: Child, request: Play, witness: Witness, *, answers: bool) -> N
     """Pass one scenario's messages to the witness, and with `answers`, send back what it says."""
     received = 0
     while True:
-        message, size = _receive(child)
+        message, size = receive(child)
         if isinstance(body := message.body, Done):
             break
         if (received := received + size) > MAX_SCENARIO_BYTES:
@@ -237,7 +243,7 @@ def listen(child: Child, request: Play, witness: Witness, *, answers: bool) -> N
         if isinstance(body, Call):
             answer = witness.answer(body)
             if answers:
-                send(child, encoded(answer, message.id))
+                send(child, _encoded(answer, message.id))
         elif isinstance(body, Event):
             witness.note(body)
         elif isinstance(body, Measured):

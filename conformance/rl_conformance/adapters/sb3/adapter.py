@@ -1,7 +1,8 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -289,7 +290,10 @@ class SB3Adapter(Adapter):
         return native.StopTrainingOnNoModelImprovement(node.count - 1)  # it stops after more than this
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> native.CheckpointCallback:
-        rig.watch_checkpoints(lambda: rig.folder.glob("*.zip"))
+        path = cache(rig.folder.joinpath)  # `glob` would take a twentieth of the run
+        rig.watch_checkpoints(
+            lambda: [path(name) for name in os.listdir(rig.folder) if name.endswith(".zip")]
+        )
         return WatchedCheckpoints(rig, node.period)
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
