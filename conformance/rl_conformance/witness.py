@@ -143,6 +143,7 @@ class _Envs:
         self._scenario = scenario
         self._evaluation = scenario.evaluation or EvaluationNode()
         self._groups = scenario.groups if profile.dialect.groups == "by_env" else 1
+        self._overlaps = profile.dialect.hook_delivery == "queued"
         self._states: dict[int, _EnvState] = {}
         self._steps: Counter[int] = Counter()
         self._resets: Counter[int] = Counter()
@@ -201,7 +202,8 @@ class _Envs:
         self._evaluation_episodes.clear()
 
     def _train(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
-        self.end_evaluation()
+        if not self._overlaps:
+            self.end_evaluation()
         self._steps[env] += 1
         episodes = self._scenario.episodes
         # Unique for each transition, and exact in float32.
@@ -210,6 +212,9 @@ class _Envs:
 
     def _evaluate(self, env: int, state: _EnvState) -> tuple[int, float, Episode]:
         node, begun = self._evaluation, self._evaluation_episodes
+        # Where training steps fall within an evaluation by chance, only its amount tells where it ends.
+        if self._overlaps and state.position == 1 and begun.total() >= node.amount * self._scenario.groups:
+            self.end_evaluation()
         self._evaluations += not begun
         begun[env] += state.position == 1
         level = node.levels[min(self._evaluations, len(node.levels)) - 1]

@@ -347,6 +347,12 @@ def _failures(case: LoopCase) -> Iterator[tuple[RunRecord, Heard]]:
     return ((run, run.failure) for run in case.runs if isinstance(run.failure, Heard))
 
 
+def _trained_after(case: LoopCase, run: RunRecord, failure: Heard) -> Sequence[Event]:
+    if case.dialect.hook_delivery == "queued":
+        return [event for move in run.moves[run.position(failure) + case.dialect.lag :] for event in move]
+    return [event for event in run.after(failure) if isinstance(event, EnvStep | Update | WeightsChanged)]
+
+
 def _raises_again(run: RunRecord, failure: Event) -> bool:
     return any(event.raised for event in only(Heard, run.after(failure)))
 
@@ -401,10 +407,11 @@ def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
 
     A swallowed exception turns a broken callback into a silent one; a wrapped one escapes the caller's
     `except`. If another callback raises while cleaning up, either exception will do. An exception in a state
-    hook may arrive as the framework's own error for a checkpoint that cannot be saved or loaded.
+    hook may arrive as the framework's own error for a checkpoint that cannot be saved or loaded. Where hooks
+    are queued, training may go on for as many steps as the lag allows.
     """
     for run, failure in _failures(case):
-        trained = [e for e in run.after(failure) if isinstance(e, EnvStep | Update | WeightsChanged)]
+        trained = _trained_after(case, run, failure)
         yield require(
             trained[0] if trained else failure,
             not trained,
@@ -419,6 +426,7 @@ def exceptions_propagate(case: LoopCase) -> Iterator[Check]:
             arrived,
             f"the callback's own exception; got {got}",
             code="same-exception",
+            hook=failure.hook,
             **raised(run.end.error),
         )
 

@@ -250,7 +250,11 @@ def each_episode_ends_once(case: LoopCase) -> Iterator[Check]:
                     yield from _sums_are_right(case, run, event, step)
             for step in (step for tick in run.settled_ticks for step in tick if step.done):
                 yield require(
-                    step, ends[step.index], f"an episode_end for {probe} after this step", code="episode-end"
+                    step,
+                    ends[step.index],
+                    f"an episode_end for {probe} after this step",
+                    code="episode-end",
+                    truncated=step.truncated,
                 )
 
 

@@ -258,9 +258,11 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
 def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
     """An evaluation runs the episodes or frames asked for.
 
-    Envs that step together may run on until the slowest has finished.
+    Envs that step together may run on until the slowest has finished. A request to stop may cut it short.
     """
     for evaluation in _whole(case):
+        if (stop := evaluation.run.stop) and stop.index < evaluation.steps[-1].index:
+            continue
         last, played = evaluation.steps[-1], evaluation.by_env.values()
         if evaluation.node.unit == "frames":
             frames = [sum(map(len, episodes)) for episodes in played]
@@ -324,7 +326,14 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
             for first, *others in actions.values():
                 what = "the action for an observation seen before"
                 yield from (
-                    expect(step, what, seen=step.action, wanted=first.action, code="same-action")
+                    expect(
+                        step,
+                        what,
+                        seen=step.action,
+                        wanted=first.action,
+                        code="same-action",
+                        step=step.position,
+                    )
                     for step in others
                 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from rl_conformance.contracts.analysis.stream import EventsCase, in_order, moves
 from rl_conformance.contracts.base import Check, expect, raised, require
-from rl_conformance.contracts.needs import dialect
+from rl_conformance.contracts.needs import dialect, stream_has
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature
 from rl_conformance.scenario.events import MOVES_PROGRESS, Numbered, Validation
@@ -85,7 +85,7 @@ def start_end(case: EventsCase) -> Iterator[Check]:
         for start in starts[:1]:
             yield expect(start, "total", seen=start.total, wanted=scenario.total, code="total")
             yield expect(start, "label", seen=start.label, wanted=scenario.label, code="label")
-        if sink != "renderer":
+        if sink != "renderer" or "summary" in case.profile.limits.stream_lacks:
             continue
         for end in ends[:1]:
             yield expect(end, "summary", seen=end.summary, wanted=scenario.summary, code="summary")
@@ -246,7 +246,11 @@ def _others_arrive(case: EventsCase, first: Numbered) -> Iterator[Check]:
                     )
 
 
-@contract("events.metric-failure", needs=_NEEDS, look_at="the loop that updates the metrics")
+@contract(
+    "events.metric-failure",
+    needs=(*_NEEDS, stream_has("failing_metrics")),
+    look_at="the loop that updates the metrics",
+)
 def metric_failure(case: EventsCase) -> Iterator[Check]:
     """A metric that fails is reported, and stops no other.
 
@@ -260,7 +264,11 @@ def metric_failure(case: EventsCase) -> Iterator[Check]:
         yield from _others_arrive(case, due[0][0])
 
 
-@contract("events.sync-failure", needs=_NEEDS, look_at="where the processor reads an item")
+@contract(
+    "events.sync-failure",
+    needs=(*_NEEDS, stream_has("unreadable_items")),
+    look_at="where the processor reads an item",
+)
 def sync_failure(case: EventsCase) -> Iterator[Check]:
     """An item that cannot be read is reported with its split, and reaches no sink.
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rl_conformance.profile import Feature, Hook, Profile, Value
+from rl_conformance.profile import Feature, Hook, Profile, StreamPart, Value
 
 
 class Need(NamedTuple):
@@ -51,6 +51,11 @@ def dialect(name: str, *values: str) -> Need:
 def at_least_two(things: str) -> Need:
     """Room for two envs, groups, callbacks or updates."""
     return Need(f"two {things}", lambda profile: getattr(profile.limits, f"max_{things}") >= 2)
+
+
+def stream_has(part: StreamPart) -> Need:
+    """An event processor that does not lack this."""
+    return Need(f"{part} in its stream", lambda profile: part not in profile.limits.stream_lacks)
 
 
 LOOP = Need("a training loop with hooks", lambda profile: bool(profile.hooks))

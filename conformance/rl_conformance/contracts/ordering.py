@@ -509,10 +509,13 @@ def nothing_fires_after_the_end(case: LoopCase) -> Iterator[Check]:
     """Nothing fires after the run has returned.
 
     By then the caller has closed what its callbacks write to. Threads that a run starts get 0.1 s to show.
+    Where hooks are queued, a run that ends in an exception is not judged.
     """
     if not case.places:
         return
     for run in case.runs:
+        if case.dialect.hook_delivery == "queued" and run.end.outcome != "returned":
+            continue
         late = only(Heard, run.late)
         yield require(
             late[0] if late else run.end, not late, "no hook after the run has returned", code="silent"

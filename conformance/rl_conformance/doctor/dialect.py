@@ -14,7 +14,7 @@ from rl_conformance.profile import Cadence, Dialect, Profile, contradiction
 
 # The adapter and the witness act on these, so a trace says nothing about their other values.
 # Only a framework's docs tell terms that are `taken` from a bug.
-_GIVEN = ("stop_channel", "stop_hook", "groups", "lag_unit", "returned_terms")
+_GIVEN = ("stop_channel", "stop_hook", "groups", "lag_unit", "returned_terms", "hook_delivery")
 _MOST_STOP_STEPS = 16
 _NAMED = 4
 _MOST_LAG = 4

@@ -71,6 +71,8 @@ def notes(traces: Traces, contract_id: str, scenarios: Sequence[Scenario]) -> It
 
 
 def _candidates(dialect: Dialect, choice: str) -> Iterator[Change]:
+    if dialect.hook_delivery == "queued" and choice in ("lag", "stop_latency"):
+        return  # how far the loop gets ahead of its hooks is a matter of chance
     if choice == "lag":
         yield from ({"lag": lag} for lag in range(dialect.lag))
         return

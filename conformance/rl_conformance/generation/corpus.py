@@ -116,7 +116,9 @@ def _raising(profile: Profile) -> Iterator[LoopScenario]:
 
     # Each hook has its own call site, and so may have its own `except`.
     rare = (*EVALUATION_HOOKS, Hook.STATE_SAVE, Hook.STATE_LOAD, Hook.EXCEPTION)
-    yield from (_loop(raiser(hook)) for hook in Hook if hook not in rare)
+    # A loop that is ahead of its hooks needs budget beyond its lag, to show that it trains on.
+    room = 4 + profile.dialect.lag if profile.dialect.hook_delivery == "queued" else 4
+    yield from (_loop(raiser(hook), budget=room) for hook in Hook if hook not in rare)
     yield from (_loop(EvaluationNode(period=2), raiser(hook)) for hook in sorted(EVALUATION_HOOKS))
     yield _loop(raiser(Hook.STATE_LOAD), CheckpointNode(period=2), budget=2, then="load 2")
     yield _loop(raiser(Hook.STATE_SAVE, at=2), CheckpointNode(period=2), budget=12, then="load 2")

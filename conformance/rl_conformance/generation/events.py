@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from rl_conformance.core.escaping import one_line
 from rl_conformance.generation.kind import Kind
 from rl_conformance.profile import Profile
@@ -22,9 +24,37 @@ _METRICS = (
 )
 
 
+def _fit(scenario: EventsScenario, profile: Profile) -> EventsScenario:
+    """The scenario without the parts that the processor lacks."""
+    lacks = profile.limits.stream_lacks
+
+    def metric(old: Metric) -> Metric:
+        return replace(old, split="both") if "split_metrics" in lacks and old.event != "train_step" else old
+
+    def item(old: Item) -> Item:
+        always_read = "unreadable_items" in lacks or (
+            "unreadable_episodes" in lacks and old.event == "episode_end"
+        )
+        failing = () if "failing_metrics" in lacks else old.failing
+        return replace(old, unreadable=old.unreadable and not always_read, failing=failing)
+
+    def step(old: Item | Validation | Flush) -> Item | Validation | Flush:
+        if isinstance(old, Validation):
+            return replace(old, items=tuple(map(item, old.items)))
+        return item(old) if isinstance(old, Item) else old
+
+    return replace(
+        scenario,
+        metrics=tuple(map(metric, scenario.metrics)),
+        steps=tuple(map(step, scenario.steps)),
+        logger=scenario.logger and "logger" not in lacks,
+        summary=None if "summary" in lacks else scenario.summary,
+    )
+
+
 def smoke(profile: Profile) -> EventsScenario:
     """One env step, for one metric."""
-    return EventsScenario(metrics=(_REWARD,), steps=(_STEP,), total=1, logger=True)
+    return _fit(EventsScenario(metrics=(_REWARD,), steps=(_STEP,), total=1, logger=True), profile)
 
 
 def broken(trace: EventLog) -> tuple[str, str] | None:
@@ -49,7 +79,8 @@ def corpus(profile: Profile) -> Iterator[EventsScenario]:
     """Each kind of event, failure and ending, in each split."""
 
     def scenario(*steps: Item | Validation | Flush, **more: Any) -> EventsScenario:
-        return EventsScenario(**{"metrics": _METRICS, "total": 7, "logger": True, **more}, steps=steps)
+        settings = {"metrics": _METRICS, "total": 7, "logger": True, **more}
+        return _fit(EventsScenario(**settings, steps=steps), profile)
 
     validation = Validation(total=2, items=(_STEP, _STEP, _EPISODE, _STEP, _EPISODE))
     yield EventsScenario()
@@ -60,6 +91,8 @@ def corpus(profile: Profile) -> Iterator[EventsScenario]:
     yield scenario(*failing, _STEP, Validation(total=1, items=(failing[0], _EPISODE)))
     unreadable = Validation(total=2, items=(Item(event="episode_end", unreadable=True), _EPISODE))
     yield scenario(Item(unreadable=True), _STEP, Item(event="train_step", unreadable=True), unreadable)
+    if "unreadable_episodes" in profile.limits.stream_lacks:
+        yield scenario(Validation(total=1, items=(Item(unreadable=True), _STEP, _EPISODE)))
     slow = {"metrics": (_REWARD,), "slow": True}
     yield scenario(_STEP, _STEP, Flush(), Validation(items=(_STEP,)), Flush(), _STEP, _STEP, **slow)
     yield scenario(_STEP, _STEP, _STEP, stopped=True, **slow)
@@ -96,7 +129,8 @@ def strategy(profile: Profile) -> Any:
             stopped=st.booleans(),
         )
 
-    return streams(False, False) | streams(True, False) | streams(False, True) | streams(True, True)
+    any_stream = streams(False, False) | streams(True, False) | streams(False, True) | streams(True, True)
+    return any_stream.map(lambda scenario: _fit(scenario, profile))
 
 
 KIND = Kind(smoke, broken, corpus, strategy, generated=12)

@@ -1,6 +1,6 @@
 """What a target says of itself: capabilities, dialect and limits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
@@ -18,6 +18,9 @@ Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
 OptionName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Setting = Literal["evaluation", "checkpoints", "stoppers"]
+StreamPart = Literal[
+    "logger", "summary", "split_metrics", "failing_metrics", "unreadable_items", "unreadable_episodes"
+]
 
 
 class Limits(Record, frozen=True, kw_only=True):
@@ -33,6 +36,9 @@ class Limits(Record, frozen=True, kw_only=True):
         whole_batch_periods: Whether a period in timesteps must be a multiple of `scenario.rollout_size`.
         max_epoch: The most rollouts in an epoch.
         max_evaluation_period: The longest period of an evaluation. It is 1 where each epoch ends with one.
+        stream_lacks: What an event processor's public API cannot express: a progress `logger`, a `summary`
+            in text, `split_metrics` that take the steps or episodes of one split alone, `failing_metrics`,
+            any `unreadable_items`, or just `unreadable_episodes`.
     """
 
     max_envs: Positive = 4
@@ -44,6 +50,7 @@ class Limits(Record, frozen=True, kw_only=True):
     whole_batch_periods: bool = False
     max_epoch: Positive = 1
     max_evaluation_period: Positive = 1000
+    stream_lacks: frozenset[StreamPart] = frozenset()
 
 
 class Origin(Record, frozen=True, kw_only=True):
@@ -119,6 +126,12 @@ _PREREQUISITES: Mapping[Feature | Hook, Feature | Hook] = {
     Feature.LOAD: Feature.CHECKPOINTS,
     Feature.LOAD_OTHER_ENVS: Feature.LOAD,
 }
+_PLACED_BY: Mapping[Feature, Feature | Hook] = {
+    Feature.UPDATES: Hook.TRAIN_STEP,
+    Feature.WEIGHTS: Feature.UPDATES,
+    Feature.CHECKPOINTS: Feature.UPDATES,
+    Feature.EVALUATION: Hook.EVALUATION_END,
+}
 
 
 def contradiction(profile: Profile) -> str | None:
@@ -147,6 +160,8 @@ def contradiction(profile: Profile) -> str | None:
             return "a lag needs a step hook, or fixed rollouts with a rollout hook or the feature updates"
         if declared.intersection(per_env):
             return "with a lag, episode hooks need a step hook, so leave them out"
+    if dialect.hook_delivery == "queued" and (reason := next(_queue_contradictions(profile), None)):
+        return f"with queued hooks, {reason}"
     if dialect.step_unit == "transition":
         per_env.append(Hook.STEP)
     for hook in per_env:
@@ -156,3 +171,19 @@ def contradiction(profile: Profile) -> str | None:
         if hook in profile.hooks and profile.limits.max_groups > 1 and not profile.offers(hook, "group"):
             return f'{hook} does not offer "group", so max_groups must be 1'
     return None
+
+
+def _queue_contradictions(profile: Profile) -> Iterator[str]:
+    """What a loop does ahead of its hooks can be judged only if some hook tells where it belongs."""
+    dialect, declared = profile.dialect, {*profile.features, *profile.hooks}
+    if not dialect.lag or dialect.lag_unit != "vector_steps" or Hook.STEP not in declared:
+        yield "it needs a step hook and a lag in vector steps"
+    for feature, needed in _PLACED_BY.items():
+        if feature in declared and needed not in declared:
+            yield f"{feature} needs {needed}"
+    if Feature.CHECKPOINTS in declared and (
+        dialect.checkpoints.checked != "iteration" or Feature.WARMUP in declared
+    ):
+        yield 'each checkpoint must follow an update, so it needs checked="iteration" and no warmup'
+    unplaced = declared & {Feature.POLICY_MODE, Feature.NORMALIZER, Feature.EVALUATION_FRAMES}
+    yield from (f"{feature} cannot be judged" for feature in sorted(unplaced))

@@ -102,6 +102,8 @@ class Dialect(Record, frozen=True, kw_only=True):
             step hook (`bootstrapped_after_step`).
         returned_terms: The object in which a callback returns loss terms is only `borrowed`; or it is
             `taken`, and may be changed, where the framework's docs ask for a new one in each call.
+        hook_delivery: The loop waits for each hook, which is `synchronous`; or hooks are `queued` to another
+            thread, so that updates and evaluations run ahead of them too. That needs a `lag`.
     """
 
     step_unit: Literal["vector", "transition"] = "vector"
@@ -138,3 +140,4 @@ class Dialect(Record, frozen=True, kw_only=True):
     load_counters: Literal["resumed", "zeroed"] = "resumed"
     truncated_reward: Literal["as_given", "bootstrapped_after_step", "bootstrapped"] = "as_given"
     returned_terms: Literal["borrowed", "taken"] = "borrowed"
+    hook_delivery: Literal["synchronous", "queued"] = "synchronous"

@@ -11,7 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 
 from rl_conformance.core.serialization import Record
-from rl_conformance.profile import Feature, Profile
+from rl_conformance.profile import Feature, Profile, StreamPart
 from rl_conformance.scenario.base import BaseScenario
 
 Split = Literal["train", "valid"]
@@ -154,12 +154,27 @@ class EventsScenario(BaseScenario, frozen=True, kw_only=True, tag="events"):
         }
         return frozenset(name for name, present in tags.items() if present)
 
+    def parts(self) -> set[StreamPart]:
+        """What it uses of the things that a processor may lack."""
+        scripts = [item.script for item in self.items]
+        used: dict[StreamPart, bool] = {
+            "logger": self.logger,
+            "summary": self.summary is not None,
+            "split_metrics": any(m.event != "train_step" and m.split != "both" for m in self.metrics),
+            "failing_metrics": any(script.failing for script in scripts),
+            "unreadable_items": any(script.unreadable for script in scripts),
+            "unreadable_episodes": any(s.unreadable and s.event == "episode_end" for s in scripts),
+        }
+        return {part for part, in_use in used.items() if in_use}
+
     def event_ceiling(self) -> int:
         return 500 + (len(self.steps) + len(self.items)) * (30 + 8 * len(self.metrics))
 
     def skip_reason(self, profile: Profile) -> str | None:
         if Feature.EVENTS not in profile.features:
             return f"it needs {Feature.EVENTS}"
+        if lacking := self.parts() & profile.limits.stream_lacks:
+            return f"it needs {min(lacking)}, which the limit stream_lacks names"
         if len({metric.name for metric in self.metrics}) < len(self.metrics):
             return "two metrics have one name"
         if any(metric.event == "train_step" and metric.split != "train" for metric in self.metrics):

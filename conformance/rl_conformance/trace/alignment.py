@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from rl_conformance.profile import Hook, Profile
 from rl_conformance.profile.values import View
 from rl_conformance.scenario.loop import LoopScenario
+from rl_conformance.trace.backlog import Backlog
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import EnvReset, EnvStep, Heard, Ready, RunStart, Update
 
@@ -38,12 +39,19 @@ class _Alignment:
         self._placed: dict[int, list[EnvStep]] = defaultdict(list)  # in this run, by env
         self._heard: Counter[object] = Counter()  # in this run
         self._rollouts_begun = 0
+        self._backlog: Backlog | None = None
 
     def take(self, event: Event) -> None:
+        if self._backlog:
+            if self._backlog.holds(event):
+                return
+            self.events += self._backlog.due_before(event)
         if isinstance(event, RunStart):
             self._begin_run()
         elif isinstance(event, Ready):
             self._ready = event
+            if self._profile.dialect.hook_delivery == "queued":
+                self._backlog = Backlog(self._scenario, self._listeners, self._lag)
         elif isinstance(event, EnvStep | EnvReset) and event.role == "training" and self._ready:
             self._hold(event)
             return
@@ -57,7 +65,7 @@ class _Alignment:
     def _begin_run(self) -> None:
         if next(self._modes) in ("fresh", "load"):
             self._waiting.clear()
-        self._ready, self._rollouts_begun = None, 0
+        self._ready, self._backlog, self._rollouts_begun = None, None, 0
         self._placed.clear()
         self._heard.clear()
 

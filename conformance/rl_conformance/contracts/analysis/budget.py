@@ -34,7 +34,9 @@ def budget_is_met(case: LoopCase, run: RunRecord) -> Check:
         least -= _grain(case) - 1
     holds = made >= least or (_takes_over_a_half(case, run) and made == least - 1 and run.moves)
     wanted = f"the budget of {budget} to be used; {made} {_unit(case)} were made"
-    return require(run.end, holds, wanted, code="budget-met", seen=made, budget=budget)
+    return require(
+        run.end, holds, wanted, code="budget-met", seen=made, budget=budget, short_by=budget - made
+    )
 
 
 def budget_is_not_passed(case: LoopCase, run: RunRecord) -> Check:

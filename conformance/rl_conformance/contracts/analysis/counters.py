@@ -23,7 +23,7 @@ def timesteps_are_right(case: LoopCase, run: RunRecord, event: Heard) -> Check:
     dialect, seen = case.dialect, event.view.timesteps
     made = counted(case, run, dialect.timestep_unit, event) or 0
     allowed = [made - behind for behind in _uncounted(case, run, event)]
-    if dialect.lag:  # the counter may also go with the env, and not with the hooks
+    if dialect.lag and dialect.hook_delivery != "queued":  # the counter may also go with the env
         recorded = case.recorded_runs[len(run.history) - 1]
         allowed.append(counted(case, recorded, dialect.timestep_unit, case.recorded(event)) or 0)
     return expect(
