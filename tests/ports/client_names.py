@@ -59,10 +59,12 @@ def rust():
     (variants,) = re.findall(r"(?ms)^enum Node \{(.*?)^\}", code)
     nodes = dict(re.findall(r"(\w+) \{(.*?)\}", variants))
     bodies = dict(re.findall(r"(?ms)^pub struct (\w+) \{(.*?)^\}", code))
-    bodies |= {f"{name}Node": body for name, body in nodes.items()}
+    bodies |= {f"{name}Node": body.replace(", ", ",\n") for name, body in nodes.items()}
     records = {name: dict(re.findall(r"(\w+): (.+)", body)) for name, body in bodies.items()}
     records["LoopScenario"] = records.pop("Scenario")
     for field, kind in records.pop("Design").items():
         records["Limits" if f'["limits"]["{field}"]' in code else "Dialect"][field] = kind
+    for field in re.findall(r'declared\["(\w+)"\] =', code):  # the client works these out itself
+        records["Profile"].setdefault(field, "")
     enums = _enums(r"(?m)^(?:    |pub enum )([A-Z]\w+) \{([\w\s,]*)\}", code)
     return Client(enums, records, set(map(snake, nodes)), sources)

@@ -76,6 +76,10 @@ pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T>) -> std::result::Resul
 }
 
 fn from_panic(payload: Box<dyn Any + Send>) -> Error {
+    let payload = match payload.downcast::<Error>() {
+        Ok(error) => return *error,
+        Err(other) => other,
+    };
     match payload.downcast::<Scripted>() {
         Ok(scripted) => scripted,
         Err(other) => {

@@ -1,8 +1,6 @@
 //! Playing a scenario for a metric event processor through an adapter.
 
 use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::json;
@@ -11,8 +9,6 @@ use crate::error::{guarded, Cause, Failure};
 use crate::locator::Locator;
 use crate::stage::Stage;
 use crate::{Item, ItemEvent, MetricProbe, Result, SinkProbe, Split};
-
-const LINGER: Duration = Duration::from_millis(250);
 
 /// Translates between the suite and a library's metric event processor.
 pub trait EventsAdapter {
@@ -92,16 +88,10 @@ enum Step {
     Flush,
 }
 
-/// Plays the scenario, and waits a moment for what a thread delivers too late.
 pub(crate) fn play<A: EventsAdapter>(adapter: &A, scenario: &Scenario, locate: bool) {
     let stage = Stage::new(locate.then(Locator::new::<A, A::Processor>));
     let error = send_all(adapter, scenario, &stage).err().map(|failure| failure.text);
     stage.note(json!({"type": "stream_finished", "error": error}));
-    // The processor is gone, so only a thread that has outlived it can still hold a probe.
-    let deadline = Instant::now() + LINGER;
-    while Arc::strong_count(&stage) > 1 && Instant::now() < deadline {
-        thread::sleep(Duration::from_millis(1));
-    }
     stage.close();
 }
 

@@ -16,6 +16,7 @@ mod view;
 mod wire;
 
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde::Deserialize;
@@ -26,13 +27,13 @@ pub use events::{Event, EventsAdapter, EventsRig};
 pub use profile::Profile;
 pub use rig::{Env, Probe, Rig, Script, Step};
 pub use sinks::{Data, Item, ItemEvent, Measurement, MetricProbe, SinkProbe, Split};
-pub use training::{LoopAdapter, Run, RunMode, Scenario};
+pub use training::{Evaluation, LoopAdapter, Run, RunMode, Scenario};
 pub use view::{Observation, Transition, View};
 
 use error::Fault;
 use profile::Design;
 
-type Player<S> = Box<dyn Fn(S, bool) -> std::result::Result<(), Fault>>;
+type Player<S> = Box<dyn Fn(S, PathBuf, bool) -> std::result::Result<(), Fault>>;
 
 /// One variant of a library, such as one algorithm.
 pub struct Variant {
@@ -48,7 +49,8 @@ impl Variant {
         Self { profile, design: Design::default(), training: None, events: None }
     }
 
-    /// For a loop with other units, epochs or a lag, or one that does not learn after each rollout.
+    /// For a loop with other units, epochs or a lag, one that does not learn after each rollout, or one that
+    /// evaluates or saves; and for a processor that lacks some part of the scenarios.
     pub fn with_design(mut self, design: Design) -> Self {
         self.design = design;
         self
@@ -56,13 +58,15 @@ impl Variant {
 
     /// For a profile with hooks.
     pub fn with_loop(mut self, adapter: impl LoopAdapter + 'static) -> Self {
-        self.training = Some(Box::new(move |scenario, locate| training::play(&adapter, scenario, locate)));
+        self.training = Some(Box::new(move |scenario, folder, locate| {
+            training::play(&adapter, scenario, folder, locate)
+        }));
         self
     }
 
     /// For a profile with [`profile::Feature::Events`].
     pub fn with_events(mut self, adapter: impl EventsAdapter + 'static) -> Self {
-        self.events = Some(Box::new(move |scenario, locate| {
+        self.events = Some(Box::new(move |scenario, _, locate| {
             events::play(&adapter, &scenario, locate);
             Ok(())
         }));
@@ -74,6 +78,7 @@ impl Variant {
 struct Play {
     variant: String,
     scenario: AnyScenario,
+    scratch: PathBuf,
     locate: bool,
 }
 
@@ -105,11 +110,18 @@ pub fn serve(name: &str, version: &str, variants: &[Variant]) -> ExitCode {
     }
 }
 
+/// The scratch folder may hold the files of an earlier process.
+fn unused_path(scratch: &Path) -> PathBuf {
+    let mut candidates = (0u64..).map(|number| scratch.join(format!("scenario-{number}")));
+    candidates.find(|path| !path.exists()).expect("the numbers do not run out")
+}
+
 fn play(request: Play, variants: &[Variant]) -> std::result::Result<(), Fault> {
     let variant = variants.iter().find(|variant| variant.profile.name == request.variant);
+    let (folder, locate) = (unused_path(&request.scratch), request.locate);
     let played = variant.and_then(|variant| match request.scenario {
-        AnyScenario::Loop(scenario) => variant.training.as_ref().map(|play| play(scenario, request.locate)),
-        AnyScenario::Events(scenario) => variant.events.as_ref().map(|play| play(scenario, request.locate)),
+        AnyScenario::Loop(scenario) => variant.training.as_ref().map(|play| play(scenario, folder, locate)),
+        AnyScenario::Events(scenario) => variant.events.as_ref().map(|play| play(scenario, folder, locate)),
     });
     played.unwrap_or_else(|| {
         Err(Fault {

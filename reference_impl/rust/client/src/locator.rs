@@ -7,6 +7,7 @@ const CLIENT: &str = concat!(env!("CARGO_CRATE_NAME"), "::");
 const ENTRY: &str = concat!(env!("CARGO_CRATE_NAME"), "::error::guarded");
 const STANDARD_LIBRARY: [&str; 3] = ["library/core/", "library/std/", "library/alloc/"];
 
+#[derive(Clone)]
 pub struct Locator {
     /// The adapter's module, which is no part of the library.
     glue: String,

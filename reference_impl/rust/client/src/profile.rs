@@ -1,6 +1,6 @@
 //! What a library says of itself. `docs/schemas/README.md` gives the meaning of each name.
 //!
-//! Only what this client can play is here: there are no loss terms, triggers, evaluations or checkpoints.
+//! Only what this client can play is here: there are no loss terms, triggers, stoppers or logs.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ names! {
     /// A moment at which a library calls its callbacks. It may offer any subset.
     Hook {
         Setup, TrainingStart, RolloutStart, EpisodeStart, Step, EpisodeEnd, RolloutEnd, TrainStep, TrainEnd,
-        TrainingEnd, EpochStart, EpochEnd, IterationEnd, Exception
+        TrainingEnd, EpochStart, EpochEnd, IterationEnd, Exception, EvaluationStart, EvaluationEnd, NewBest
     }
     /// A field of [`View`](crate::View) that a hook offers.
     Value {
@@ -36,7 +36,12 @@ names! {
         Envs, Epoch
     }
     /// Something that the library can do, or that its adapter lets the suite see.
-    Feature { Lists, Continue, Restart, Warmup, FrameSkip, Options, Weights, Updates, Seeded, Events }
+    Feature {
+        Lists, Continue, Restart, Warmup, FrameSkip, Options, Weights, Updates, Seeded, Events, Evaluation,
+        Checkpoints, Load
+    }
+    /// A part of the scenarios for event processors that a library's public API cannot express.
+    StreamPart { Logger, Summary, SplitMetrics, FailingMetrics, UnreadableItems, UnreadableEpisodes }
 }
 
 choices! {
@@ -62,7 +67,7 @@ choices! {
     /// The hook in which it asks.
     StopHook {
         Step, EpisodeEnd, RolloutEnd, TrainEnd, TrainingStart, EpochStart, RolloutStart, EpisodeStart, TrainStep,
-        IterationEnd, EpochEnd
+        IterationEnd, EpochEnd, EvaluationStart, EvaluationEnd, NewBest
     }
     /// When stepping ends. `Bounded` is within [`Dialect::stop_steps`] more vector steps.
     StopLatency { AtOnce, EndOfRollout, EndOfIteration, Bounded, EndOfEpoch }
@@ -70,7 +75,7 @@ choices! {
     LaterSiblings { Hear, Skipped }
     /// Whether the rollout that a stop cuts short gets its end hook.
     RolloutEndAfterStop { Skipped, Fires }
-    /// Whether metric events reach their sinks at once, or on another thread.
+    /// Whether metric events or hooks reach their receivers at once, or on another thread.
     Delivery { Synchronous, Queued }
     /// What the suite counts. An epoch is `Scenario::epoch` rollouts. A round is the updates between two env
     /// steps; offline, each `Scenario::updates` of them.
@@ -87,6 +92,30 @@ choices! {
     LagUnit { VectorSteps, Rollouts }
     /// Whether a value estimate is added to a truncated step's reward: after the step hook, or in each hook.
     TruncatedReward { AsGiven, BootstrappedAfterStep, Bootstrapped }
+    /// Whether counters and cadences go on after a load, or begin at 0.
+    LoadCounters { Resumed, Zeroed }
+    /// What a period counts: step hooks, or a unit of the budget.
+    PeriodUnit { Timesteps, Calls, VectorSteps, Episodes, Rollouts, Epochs, Updates, Rounds }
+    /// Fire when the count has reached or passed a multiple of the period, when it is one, or when it has
+    /// grown by at least the period or by more than that.
+    Rule { Crossing, Modulo, SinceLast, BeyondLast }
+    /// After what the rule is tried.
+    Checked { Step, Iteration }
+    /// When the first firing is. `FromZero` is at the first chance, and each period from there.
+    First { AfterPeriod, AlsoAtOnce, FromZero }
+}
+
+/// When something periodic fires.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Cadence {
+    pub unit: PeriodUnit,
+    pub rule: Rule,
+    pub checked: Checked,
+    pub first: First,
+    /// Whether it also fires when a run ends, unless it just has.
+    pub at_end: bool,
+    /// Whether it also fires before a run's first step.
+    pub at_start: bool,
 }
 
 /// Which of the legitimate designs the library chose. The suite verifies each claim.
@@ -124,10 +153,18 @@ pub struct Design {
     /// How far each env may run ahead of the hooks, as it does with threads, queues and prefetching.
     pub lag: u8,
     pub lag_unit: LagUnit,
+    /// With `Queued`, the loop does not wait for its hooks. That needs a `lag`.
+    pub hook_delivery: Delivery,
     pub truncated_reward: TruncatedReward,
+    pub evaluation: Cadence,
+    pub checkpoints: Cadence,
+    pub load_counters: LoadCounters,
     /// The most rollouts in an epoch.
     #[serde(skip)] // it is sent among the limits
     pub max_epoch: u64,
+    /// What no scenario may ask of the event processor.
+    #[serde(skip)] // and so is this
+    pub stream_lacks: Vec<StreamPart>,
 }
 
 impl Default for Design {
@@ -140,8 +177,13 @@ impl Default for Design {
             learns: Learns::AfterRollout,
             lag: 0,
             lag_unit: LagUnit::VectorSteps,
+            hook_delivery: Delivery::Synchronous,
             truncated_reward: TruncatedReward::AsGiven,
+            evaluation: Cadence::default(),
+            checkpoints: Cadence::default(),
+            load_counters: LoadCounters::Resumed,
             max_epoch: 1,
+            stream_lacks: Vec::new(),
         }
     }
 }
@@ -191,5 +233,10 @@ pub(crate) fn declared(profile: &Profile, design: &Design) -> serde_json::Value 
     let mut declared = json!(profile);
     declared["dialect"] = json!(Both { dialect: &profile.dialect, design });
     declared["limits"]["max_epoch"] = json!(design.max_epoch);
+    declared["limits"]["stream_lacks"] = json!(design.stream_lacks);
+    // The adapter reads both from the scenario, so neither takes the place of a callback.
+    let settings = [Feature::Evaluation, Feature::Checkpoints];
+    let settings: Vec<_> = settings.iter().filter(|setting| profile.features.contains(setting)).collect();
+    declared["settings"] = json!(settings);
     declared
 }

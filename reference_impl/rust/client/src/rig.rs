@@ -1,5 +1,6 @@
 //! The handles that a trainer is built from: the suite's envs and probes.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -15,13 +16,20 @@ use crate::{Observation, Scenario, Scripted, View};
 pub struct Rig {
     /// The settings to build the trainer with.
     pub scenario: Scenario,
+    /// A path for this scenario's checkpoints and other files. It does not exist at first.
+    pub folder: PathBuf,
     pub(crate) stage: Arc<Stage>,
 }
 
 impl Rig {
     /// A new env, with an index below [`Scenario::envs`].
     pub fn env(&self, index: usize) -> Env {
-        Env { stage: self.stage.clone(), index, instance: self.stage.new_id() }
+        Env { stage: self.stage.clone(), role: "training", index, instance: self.stage.new_id() }
+    }
+
+    /// A new env to evaluate on. For `Feature::Evaluation`.
+    pub fn evaluation_env(&self, index: usize) -> Env {
+        Env { role: "evaluation", ..self.env(index) }
     }
 
     /// Says how to read the numbers that updates change. For `Feature::Weights`.
@@ -35,11 +43,17 @@ impl Rig {
     pub fn note_update(&self, group: &str) {
         self.stage.note(json!({"type": "update", "group": group}));
     }
+
+    /// Call this as the library saves a checkpoint, before it trains on. For `Feature::Checkpoints`.
+    pub fn note_saved(&self) {
+        self.stage.note(json!({"type": "saved", "weights": self.stage.weights()}));
+    }
 }
 
 /// One of the suite's envs. It never resets by itself.
 pub struct Env {
     stage: Arc<Stage>,
+    role: &'static str,
     index: usize,
     instance: u64,
 }
@@ -61,14 +75,14 @@ impl Env {
     /// Starts an episode, and gives its first observation.
     pub fn reset(&mut self) -> Result<Observation, Scripted> {
         let call =
-            json!({"type": "env_reset", "role": "training", "env": self.index, "instance": self.instance});
+            json!({"type": "env_reset", "role": self.role, "env": self.index, "instance": self.instance});
         self.stage.ask(call).map(|first: Step| first.observation)
     }
 
     /// Takes a step.
     pub fn step(&mut self, action: f64) -> Result<Step, Scripted> {
         self.stage.ask(json!({
-            "type": "env_step", "role": "training", "env": self.index, "instance": self.instance,
+            "type": "env_step", "role": self.role, "env": self.index, "instance": self.instance,
             "action": Real(action),
         }))
     }

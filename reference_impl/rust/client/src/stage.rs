@@ -1,8 +1,10 @@
-//! The state behind one scenario's envs, probes and sinks. Any thread may call it.
+//! The state behind one trainer's envs and probes, or one processor's sinks. Any thread may call it.
 
 use std::collections::hash_map::DefaultHasher;
 use std::hash::Hasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::Deserialize;
@@ -11,6 +13,8 @@ use serde_json::{json, Value};
 use crate::error::{Cause, Scripted};
 use crate::locator::Locator;
 use crate::wire;
+
+const LINGER: Duration = Duration::from_millis(250);
 
 pub type Weights = Box<dyn Fn() -> Vec<f64> + Send>;
 
@@ -42,6 +46,13 @@ enum Answer<T> {
 impl Stage {
     pub fn new(locator: Option<Locator>) -> Arc<Self> {
         Arc::new(Self { locator, state: Mutex::default() })
+    }
+
+    /// Closes this stage, and gives one for the scenario's next trainer.
+    pub fn succeed(self: &Arc<Self>) -> Arc<Self> {
+        self.close();
+        let state = State { last_id: self.lock().last_id, ..State::default() };
+        Arc::new(Self { locator: self.locator.clone(), state: Mutex::new(state) })
     }
 
     /// The library's line that is calling, where the suite asked for that.
@@ -86,6 +97,11 @@ impl Stage {
         self.lock().weights = Some(weights);
     }
 
+    /// A digest of the weights, if they are watched.
+    pub fn weights(&self) -> Option<String> {
+        self.lock().read_weights()
+    }
+
     /// Says that the trainer is about to train.
     pub fn ready(&self) {
         let mut state = self.lock();
@@ -100,13 +116,17 @@ impl Stage {
         (state.digest.take(), state.raised.take())
     }
 
-    /// Ends the scenario: its handles lead nowhere from now on.
-    pub fn close(&self) {
-        let mut state = self.lock();
-        state.closed = true;
-        let weights = state.weights.take(); // it may hold a handle, and so this stage
-        drop(state);
+    /// Waits a moment for what a thread reports too late. After that, the handles lead nowhere.
+    ///
+    /// Drop the trainer or the processor first: only a thread that outlives it can then hold a handle.
+    pub fn close(self: &Arc<Self>) {
+        let weights = self.lock().weights.take(); // it may hold a handle too
         drop(weights);
+        let deadline = Instant::now() + LINGER;
+        while Arc::strong_count(self) > 1 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.lock().closed = true;
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -1,12 +1,14 @@
 //! Playing a scenario for the training loop through an adapter.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{guarded, Cause, Failure, Fault};
 use crate::locator::Locator;
 use crate::stage::Stage;
-use crate::{Probe, Result, Rig};
+use crate::{wire, Probe, Result, Rig};
 
 /// Translates between the suite and a library's training loop.
 ///
@@ -27,6 +29,16 @@ pub trait LoopAdapter {
 
     /// A tiny trainer with these callbacks, on the rig's envs and with the settings in [`Rig::scenario`].
     fn build(&self, rig: &Rig, callbacks: Vec<Self::Callback>) -> Result<Self::Trainer>;
+
+    /// As [`build`](Self::build), from the newest checkpoint in [`Rig::folder`]. For `Feature::Load`.
+    ///
+    /// It gives `None` if there is no checkpoint.
+    fn load(&self, _rig: &Rig, _callbacks: Vec<Self::Callback>) -> Result<Option<Self::Trainer>> {
+        wire::give_up(&Fault {
+            cause: "The adapter has no load, which Feature::Load calls for.".into(),
+            fix: "write the method, or take the feature out of the profile.",
+        })
+    }
 
     /// Calls the library's entry point once, for the run's budget and in its mode.
     fn train(&self, trainer: &mut Self::Trainer, run: Run) -> Result<()>;
@@ -66,6 +78,32 @@ impl Scenario {
     pub fn group_names(&self) -> &'static [&'static str] {
         &["red", "blue", "green"][..self.groups]
     }
+
+    /// The periodic evaluation to set up, if any. For `Feature::Evaluation`.
+    pub fn evaluation(&self) -> Option<Evaluation> {
+        find(&self.callbacks, |node| match *node {
+            Node::Evaluation { period, amount } => Some(Evaluation { period, episodes: amount }),
+            _ => None,
+        })
+    }
+
+    /// The period of checkpoints, if there are to be any. For `Feature::Checkpoints`.
+    pub fn checkpoint_period(&self) -> Option<u64> {
+        find(&self.callbacks, |node| match *node {
+            Node::Checkpoint { period } => Some(period),
+            _ => None,
+        })
+    }
+}
+
+/// A periodic evaluation, on envs from [`Rig::evaluation_env`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// In the unit of the design's cadence.
+    pub period: u64,
+    /// For each group.
+    pub episodes: u64,
 }
 
 /// One call of the library's entry point.
@@ -77,7 +115,8 @@ pub struct Run {
     pub mode: RunMode,
 }
 
-/// The first run is fresh. A later one has the same trainer and callbacks count on, or count from 0.
+/// The first run is fresh. A later one has the same trainer and callbacks count on or count from 0, or has
+/// new ones that were loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -85,6 +124,7 @@ pub enum RunMode {
     Fresh,
     Continue,
     Restart,
+    Load,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -92,50 +132,91 @@ pub enum RunMode {
 enum Node {
     Probe { name: String },
     List { children: Vec<Node> },
+    Evaluation { period: u64, amount: u64 },
+    Checkpoint { period: u64 },
+}
+
+/// The first setting of some kind, in whichever list it sits.
+fn find<T>(nodes: &[Node], pick: fn(&Node) -> Option<T>) -> Option<T> {
+    nodes.iter().find_map(|node| match node {
+        Node::List { children } => find(children, pick),
+        other => pick(other),
+    })
 }
 
 /// Plays each run, up to one that does not return well.
 pub(crate) fn play<A: LoopAdapter>(
     adapter: &A,
     scenario: Scenario,
+    folder: PathBuf,
     locate: bool,
 ) -> std::result::Result<(), Fault> {
-    let rig = Rig { scenario, stage: Stage::new(locate.then(Locator::new::<A, A::Trainer>)) };
-    let mut callbacks = natives(adapter, &rig, &rig.scenario.callbacks).ok_or_else(|| Fault {
-        cause: "The adapter has no wrap_list, which Feature::Lists calls for.".into(),
-        fix: "write the method, or take the feature out of the profile.",
-    })?;
-    let mut built = None;
-    for &run in &rig.scenario.runs {
-        rig.stage.note(json!({"type": "run_start"}));
-        let result = guarded(|| {
-            let trainer = match &mut built {
-                Some(trainer) => trainer,
-                None => built.insert(adapter.build(&rig, std::mem::take(&mut callbacks))?),
-            };
-            rig.stage.ready();
-            adapter.train(trainer, run)
-        });
-        let (weights, raised) = rig.stage.end_run();
-        let (outcome, error) = match &result {
-            Ok(()) => ("returned", ""),
-            Err(Failure { cause: Some(Cause::Halt), .. }) => ("halted", ""),
-            Err(Failure { cause, .. }) if raised.is_some() && *cause == raised => ("propagated", ""),
-            Err(Failure { text, .. }) => ("raised", text.as_str()),
-        };
-        rig.stage.note(json!({"type": "run_end", "outcome": outcome, "error": error, "weights": weights}));
-        if result.is_err() {
+    let runs = scenario.runs.clone();
+    let mut rig = Rig { scenario, folder, stage: Stage::new(locate.then(Locator::new::<A, A::Trainer>)) };
+    let mut trainer = None;
+    let mut goes_on = true;
+    for run in runs {
+        if run.mode == RunMode::Load {
+            trainer = None;
+            rig.stage = rig.stage.succeed(); // the old trainer's threads must not reach into the new run
+        } else if !goes_on {
+            break;
+        }
+        let outcome = play_run(adapter, &rig, &mut trainer, run)?;
+        goes_on = outcome == "returned";
+        if !goes_on && outcome != "propagated" {
             break;
         }
     }
+    drop(trainer);
     rig.stage.close();
     Ok(())
 }
 
-fn natives<A: LoopAdapter>(adapter: &A, rig: &Rig, nodes: &[Node]) -> Option<Vec<A::Callback>> {
-    let native = |node: &Node| match node {
-        Node::Probe { name } => Some(adapter.wrap(Probe { stage: rig.stage.clone(), name: name.clone() })),
-        Node::List { children } => adapter.wrap_list(natives(adapter, rig, children)?),
+/// Makes the trainer if there is none, and runs it. Gives the outcome.
+fn play_run<A: LoopAdapter>(
+    adapter: &A,
+    rig: &Rig,
+    trainer: &mut Option<A::Trainer>,
+    run: Run,
+) -> std::result::Result<&'static str, Fault> {
+    let nodes: &[Node] = if trainer.is_none() { &rig.scenario.callbacks } else { &[] };
+    let callbacks = natives(adapter, rig, nodes).ok_or_else(|| Fault {
+        cause: "The adapter has no wrap_list, which Feature::Lists calls for.".into(),
+        fix: "write the method, or take the feature out of the profile.",
+    })?;
+    rig.stage.note(json!({"type": "run_start"}));
+    let result = guarded(|| {
+        match run.mode {
+            RunMode::Fresh => *trainer = Some(adapter.build(rig, callbacks)?),
+            RunMode::Load => *trainer = adapter.load(rig, callbacks)?,
+            RunMode::Continue | RunMode::Restart => {}
+        }
+        let Some(trainer) = trainer else { return Ok("no_checkpoint") };
+        rig.stage.ready();
+        adapter.train(trainer, run).map(|()| "returned")
+    });
+    let (weights, raised) = rig.stage.end_run();
+    let (outcome, error) = match &result {
+        Ok(outcome) => (*outcome, ""),
+        Err(Failure { cause: Some(Cause::Halt), .. }) => ("halted", ""),
+        Err(Failure { cause, .. }) if raised.is_some() && *cause == raised => ("propagated", ""),
+        Err(Failure { text, .. }) => ("raised", text.as_str()),
     };
-    nodes.iter().map(native).collect()
+    rig.stage.note(json!({"type": "run_end", "outcome": outcome, "error": error, "weights": weights}));
+    Ok(outcome)
+}
+
+fn natives<A: LoopAdapter>(adapter: &A, rig: &Rig, nodes: &[Node]) -> Option<Vec<A::Callback>> {
+    let mut callbacks = Vec::new();
+    for node in nodes {
+        match node {
+            Node::Probe { name } => {
+                callbacks.push(adapter.wrap(Probe { stage: rig.stage.clone(), name: name.clone() }));
+            }
+            Node::List { children } => callbacks.push(adapter.wrap_list(natives(adapter, rig, children)?)?),
+            Node::Evaluation { .. } | Node::Checkpoint { .. } => {}
+        }
+    }
+    Some(callbacks)
 }
