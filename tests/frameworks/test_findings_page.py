@@ -23,7 +23,8 @@ FRAMEWORKS = [
     "torchrl",
 ]
 COMMAND = r"`pytest rl-conformance::(\w+)::(\w+)::(\S+) --rl-conformance=\1 --rl-strict`"
-LINES = (DOCS / "findings.md").read_text("utf-8").splitlines()
+# Burn's known failures are not bundled; tests/ports/test_burn.py compares them with its section.
+LINES = re.sub(r"(?ms)^## Burn$.*?(?=^## |\Z)", "", (DOCS / "findings.md").read_text("utf-8")).splitlines()
 ROWS = [
     line[2:-2].split(" | ") for line in LINES if line.startswith("| ") and not line.startswith("| Defect")
 ]
