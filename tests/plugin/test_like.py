@@ -120,6 +120,7 @@ def test_a_port_may_mend_a_known_failure_but_may_not_have_a_wider_one(port):
     assert mended.of(CALLS)["message"].endswith(f"except that the port mends {CLEANUP}")
     wider = port("TinyAdapter(EndsTwice)", options=options)
     assert (wider.of(CLEANUP)["status"], wider.of(CLEANUP)["evidence"]["data"]["seen"]) == ("advice", 2)
+    assert wider.of(CALLS)["status"] == "failed"
 
 
 def test_what_is_not_ported_is_listed_and_is_neither_passed_nor_worse(port, project, capsys):

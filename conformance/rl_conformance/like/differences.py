@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import Any
 
-from rl_conformance.contracts.base import Case, Check, expect, require, same
+from rl_conformance.contracts.base import Case, Check, expect, require, same, show
 from rl_conformance.like.recording import Played
 from rl_conformance.like.timelines import Moment, compared_values, essentials, moments
 from rl_conformance.profile import Hook, Profile
@@ -28,6 +28,7 @@ class Difference:
         call: The hook call that it is about, if any: the port's if `extra`, and otherwise the original's.
         extra: Whether the row is one that only the port has.
         value: The name of the value, if the difference is in one.
+        shown: Then that value in print, for the original and for the port.
     """
 
     check: Check
@@ -36,6 +37,7 @@ class Difference:
     call: Heard | None
     extra: bool = False
     value: str = ""
+    shown: tuple[str, ...] = ()
 
 
 class Comparison:
@@ -91,7 +93,8 @@ class Comparison:
             if not same(seen, wanted):
                 event = self.case.trace[call.index]
                 check = expect(event, value, seen=seen, wanted=wanted, code=value, hook=str(call.hook))
-                yield Difference(check.remarked(" as in the original"), theirs, ours, model, value=value)
+                check, shown = check.remarked(" as in the original"), (show(wanted), show(seen))
+                yield Difference(check, theirs, ours, model, value=value, shown=shown)
 
 
 def _aligned(theirs: Sequence[Moment], ours: Sequence[Moment]) -> Iterator[tuple[int, int, str]]:

@@ -11,10 +11,14 @@ from rl_conformance.contracts.base import Case
 from rl_conformance.engine.counts import Traces
 from rl_conformance.known_failures.entries import Entry
 from rl_conformance.like.differences import Comparison, Difference
+from rl_conformance.profile.values import JUDGED_IN
 from rl_conformance.scenario import Scenario
 from rl_conformance.trace import EventLog
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.loop import Heard
+
+_Violations = Counter[tuple[str, Entry | None, str]]
+"""How often a contract is violated, by its id, the known failure that covers that, and the code."""
 
 
 class Mends:
@@ -26,16 +30,17 @@ class Mends:
 
     def __init__(self, traces: Traces, known: Sequence[Entry], comparisons: Sequence[Comparison]) -> None:
         self._traces = traces
-        self._known = [
-            entry
-            for entry in known
-            if (contract := CONTRACTS.get(entry.contract))
-            and contract.case is LoopCase
-            and not contract.lacking(traces.profile)
-        ]
+        self._known: dict[str, list[Entry]] = defaultdict(list)
+        for entry in known:
+            contract = CONTRACTS.get(entry.contract)
+            if contract and contract.case is LoopCase and not contract.lacking(traces.profile):
+                self._known[contract.id].append(entry)
         self._found: dict[Hashable, set[Entry]] = defaultdict(set)
-        for comparison in comparisons:
-            self._learn_from(comparison)
+        if any(comparison.differences for comparison in comparisons):
+            violations = [self._violations(each.case, each.case.trace) for each in comparisons]
+            anywhere: _Violations = sum(violations, Counter())
+            for comparison, before in zip(comparisons, violations, strict=True):
+                self._learn_from(comparison, before, anywhere)
 
     @property
     def contracts(self) -> list[str]:
@@ -62,26 +67,30 @@ class Mends:
     def _explains(self, difference: Difference, scenario: Scenario) -> bool:
         return any(scenario.involves(entry.when) for entry in self._found.get(_kind(difference), ()))
 
-    def _learn_from(self, comparison: Comparison) -> None:
+    def _learn_from(self, comparison: Comparison, before: _Violations, anywhere: _Violations) -> None:
         case, groups = comparison.case, defaultdict(list)
         for difference in comparison.differences:
             if call := difference.call:
                 groups[call.probe, call.hook, difference.value].append((difference, call))
-        if not groups:
-            return
-        before = self._violations(case, case.trace)
+        wrong_otherwise = {contract for contract, entry, _ in before if entry is None}
         for group in groups.values():
-            for entry in self._violations(case, _undone(case.trace, group)) - before:
+            drops_calls = any(not (difference.value or difference.extra) for difference, _ in group)
+            for contract, entry, code in self._violations(case, _undone(case.trace, group)) - before:
+                if entry is None or contract in wrong_otherwise:
+                    continue
+                # To leave out a call in which a defect would show is not to mend that defect.
+                if drops_calls and (code in JUDGED_IN or (contract, entry, code) in anywhere):
+                    continue
                 for difference, _ in group:
                     self._found[_kind(difference)].add(entry)
 
-    def _violations(self, case: Case, trace: EventLog) -> Counter[Entry]:
+    def _violations(self, case: Case, trace: EventLog) -> _Violations:
         changed = LoopCase(case.profile, case.scenario, trace, self._traces.play)
         return Counter(
-            entry
-            for entry in self._known
-            for check in CONTRACTS[entry.contract].checks(changed)
-            if check.problem is not None and entry.covers(case.scenario, check)
+            (name, next((entry for entry in entries if entry.covers(case.scenario, check)), None), check.code)
+            for name, entries in self._known.items()
+            for check in CONTRACTS[name].checks(changed)
+            if check.problem is not None
         )
 
 

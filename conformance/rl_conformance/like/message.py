@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from rl_conformance.contracts.base import show
 from rl_conformance.core.escaping import one_line
 from rl_conformance.like.differences import Comparison, Difference
 from rl_conformance.like.timelines import Moment
@@ -18,10 +17,9 @@ def side_by_side(comparison: Comparison, difference: Difference, original: str, 
     left = [f"original: {original}", *_column(comparison.theirs, difference.theirs, before)]
     right = [f"this port: {port}", *_column(comparison.ours, difference.ours, before)]
     marked = 1 + before
-    if difference.value:
-        for column, side in ((left, "wanted"), (right, "seen")):
-            if len(value := one_line(show(difference.check.data[side]))) <= _WIDEST_VALUE:
-                column[marked] += f", {difference.value} = {value}"
+    if difference.shown and max(map(len, difference.shown)) <= _WIDEST_VALUE:
+        for column, value in zip((left, right), difference.shown, strict=True):
+            column[marked] += f", {difference.value} = {one_line(value)}"
     width = max(map(len, left))
     return [
         f"  {'>' if number == marked else ' '} {theirs:<{width}}  |  {ours}".rstrip()
