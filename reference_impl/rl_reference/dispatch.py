@@ -107,7 +107,9 @@ class Dispatcher:
         try:
             for method in self.step_hooks:
                 vote = method()
-                if vote is not None and vote is not True and self.means_stop(vote):
+                if vote is None:  # the usual case, and Python runs it quickest in this form
+                    continue
+                if vote is not True and self.means_stop(vote):
                     go_on = False
         except BaseException:
             self.uncount_after(method)

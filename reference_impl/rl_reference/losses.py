@@ -22,6 +22,8 @@ def has_gradient(term: object) -> bool:
 
 def check_terms(terms: Terms) -> None:
     """Raise unless each term is one named number, and finite if it is to be trained on."""
+    if _are_finite_scalars(terms):
+        return
     for name, term in terms.items():
         if not isinstance(name, str):
             raise TypeError(f"A loss term's name must be text, not {name!r}.")
@@ -38,8 +40,20 @@ def check_terms(terms: Terms) -> None:
             )
 
 
+def _are_finite_scalars(terms: Terms) -> bool:
+    """Recognise the usual terms, which are tensors without a dimension, in loops that run in C."""
+    try:
+        "".join(terms)  # each name is text
+        return math.isfinite(sum(map(torch.Tensor.tolist, terms.values())))  # type: ignore[arg-type]
+    except (TypeError, RuntimeError):
+        return False
+
+
 def join_terms(own: Terms, added: Terms) -> Terms:
     """Return both sets of terms. An added term whose name is taken gets the prefix `callback/`."""
+    joined = {**own, **added}
+    if len(joined) == len(own) + len(added):
+        return joined
     joined = dict(own)
     for name, term in added.items():
         free = name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from operator import is_
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -88,9 +89,9 @@ class CallbackNetworks:
     def before_update(self, terms: Terms) -> None:
         """Note which of the callbacks' parameters these terms reach, and clear their gradients."""
         reached = _leaves(terms)
-        if list(map(id, reached)) != list(map(id, self._reached)):
+        if len(reached) != len(self._reached) or not all(map(is_, reached, self._reached)):
             self._reached = reached
-            self._due = self._ours(reached)
+            self._due = self._ours(list({id(leaf): leaf for leaf in reached}.values()))
         for tensor in self._due:
             tensor.grad = None
 
@@ -202,10 +203,15 @@ def _parameters(optimizer: Optimizer) -> Iterable[torch.Tensor]:
 
 
 def _leaves(terms: Terms) -> list[torch.Tensor]:
-    """Return the tensors that would get a gradient from the terms."""
-    trained = [term for term in terms.values() if isinstance(term, torch.Tensor) and term.requires_grad]
-    leaves = [term for term in trained if term.grad_fn is None]
-    nodes: list[Any] = [term.grad_fn for term in trained]
+    """Return the tensors that would get a gradient from the terms. One may be listed twice."""
+    leaves: list[torch.Tensor] = []
+    nodes: list[Any] = []
+    for term in terms.values():
+        if isinstance(term, torch.Tensor):
+            if (node := term.grad_fn) is not None:
+                nodes.append(node)
+            elif term.requires_grad:
+                leaves.append(term)
     seen = set()
     while nodes:
         if (node := nodes.pop()) is not None and node not in seen:
@@ -213,7 +219,7 @@ def _leaves(terms: Terms) -> list[torch.Tensor]:
             nodes.extend(following for following, _ in node.next_functions)
             if hasattr(node, "variable"):
                 leaves.append(node.variable)
-    return list({id(leaf): leaf for leaf in leaves}.values())
+    return leaves
 
 
 def _storable(value: Any) -> Any:
