@@ -8,7 +8,7 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.engine.judge import Judge, Settings
 from tests.designs import judging
 from tests.frameworks.torchrl_support import listed
-from tests.support import require
+from tests.support import first_violation, require
 
 require(find_spec("pytorch_lightning"), "pytorch-lightning")
 
@@ -138,7 +138,8 @@ def test_the_fault_is_caught(fault, shape, contract):
 
 @pytest.mark.parametrize(("fault", "shape", "contract"), UNDER_A_KNOWN_FAILURE)
 def test_a_known_failure_hides_no_second_fault(fault, shape, contract):
-    (result,) = results(fault, shape, contract)
+    with judging.started(LightningAdapter(fault, shape=shape)) as target:
+        result = first_violation(target, *target.hello.variants, contract)
     assert result.status == ("failed" if result.level == "MUST" else "advice"), result.message
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, ProbeNode
-from tests.frameworks.torchrl_support import listed, verdict
+from tests.frameworks.torchrl_support import caught, listed, verdict
 from tests.support import require
 
 require(find_spec("benchmarl"), "benchmarl")
@@ -54,12 +54,12 @@ ALWAYS_VIOLATED |= {"evaluation.mode"}
 
 @pytest.mark.parametrize(("contract", "fault"), FAULTS.items())
 def test_the_known_failure_does_not_hide_the_fault(contract, fault):
-    result = verdict(f"{__name__}:{fault.__name__}", contract)
+    result = caught(f"{__name__}:{fault.__name__}", contract)
     assert result.status == "failed", result.message
 
 
 def test_a_term_that_is_repeated_is_caught():
-    assert verdict(f"{__name__}:RepeatsTheLastTerms", "loss.no-carry-over").status == "failed"
+    assert caught(f"{__name__}:RepeatsTheLastTerms", "loss.no-carry-over").status == "failed"
 
 
 class EvaluatesEachIteration(Experiment):
@@ -125,4 +125,4 @@ class LabelsEachRowZero(Experiment):
 
 
 def test_a_wrong_label_is_caught():
-    assert verdict(f"{__name__}:LabelsEachRowZero", "logging.label").status == "failed"
+    assert caught(f"{__name__}:LabelsEachRowZero", "logging.label").status == "failed"
