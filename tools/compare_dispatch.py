@@ -1,4 +1,4 @@
-"""How many times as fast the reference's step is as others': `python tools/compare_dispatch.py`.
+"""How many times as fast the reference's hooks are as others': `python tools/compare_dispatch.py`.
 
 `--rl-bench` measures one target after the other, and a shared machine changes its speed meanwhile. Here the
 targets take turns within each round, and are compared there.
@@ -8,7 +8,7 @@ import statistics
 from contextlib import ExitStack, closing
 
 from rl_conformance.engine.target import Launch, Target
-from rl_conformance.protocol.messages import Measure
+from rl_conformance.protocol.messages import Measure, Workload
 from rl_conformance.results.benchmarks import COUNTS
 
 TARGETS = {
@@ -17,36 +17,45 @@ TARGETS = {
     "TorchRL": "torchrl.trainers:Trainer",
     "pluggy": "rl_conformance.adapters.pluggy:PluggyAdapter",
 }
-ROUNDS = 300
+WORKLOADS: dict[Workload, str] = {"step": "A step", "loss": "Merging loss terms"}
+ROUNDS = 200
 
 
-def seconds(target: Target, callbacks: int) -> float:
-    """The time of one step, over about a millisecond of them."""
-    variant, steps = target.hello.variants[0].name, 2000 // (callbacks + 4)
-    measured = target.measure(Measure(variant=variant, workload="step", callbacks=callbacks, steps=steps))
-    if measured.seconds is None:
-        raise SystemExit(f"{variant} has no benchmark of a step.")
-    return measured.seconds
+def seconds(target: Target, workload: Workload, callbacks: int) -> float | None:
+    """The time of one step, over about a millisecond of them. None if the target lacks the workload."""
+    variant, steps = target.hello.variants[0].name, 1000 // (callbacks + 4)
+    return target.measure(
+        Measure(variant=variant, workload=workload, callbacks=callbacks, steps=steps)
+    ).seconds
+
+
+def rows(targets: dict[str, Target], workload: Workload) -> dict[str, list[str]]:
+    """For each other target that has the workload, a cell for each number of callbacks."""
+    able = {name: target for name, target in targets.items() if seconds(target, workload, 0) is not None}
+    cells: dict[str, list[str]] = {name: [] for name in able if name != "reference"}
+    for count in COUNTS:
+        rounds = [
+            {name: seconds(target, workload, count) or 0.0 for name, target in able.items()}
+            for _ in range(ROUNDS)
+        ]
+        for name, row in cells.items():
+            low, median, high = statistics.quantiles(times[name] / times["reference"] for times in rounds)
+            row.append(f"{median:.2f} ± {(high - low) / 2:.2f}")
+    return cells
 
 
 def main() -> None:
     """Print a Markdown table of medians, with half the interquartile range."""
-    rows: dict[str, list[str]] = {name: [] for name in list(TARGETS)[1:]}
     with ExitStack() as stack:
         targets = {
             name: stack.enter_context(closing(Target(target, Launch([], in_process=True))))
             for name, target in TARGETS.items()
         }
-        for count in COUNTS:
-            rounds = [
-                {name: seconds(target, count) for name, target in targets.items()} for _ in range(ROUNDS)
-            ]
-            for name, cells in rows.items():
-                low, median, high = statistics.quantiles(times[name] / times["reference"] for times in rounds)
-                cells.append(f"{median:.2f} ± {(high - low) / 2:.2f}")
-    print(f"| Callbacks | {' | '.join(map(str, COUNTS))} |\n|---|{'---:|' * len(COUNTS)}")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
+        print(f"| Callbacks | {' | '.join(map(str, COUNTS))} |\n|---|{'---:|' * len(COUNTS)}")
+        for workload, title in WORKLOADS.items():
+            print(f"| **{title}** |{' |' * len(COUNTS)}")
+            for name, cells in rows(targets, workload).items():
+                print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
