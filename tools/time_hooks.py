@@ -14,7 +14,7 @@ FRAMEWORKS = {
     "torchrl": ("torchrl", "Trainer"),
     "tianshou": ("tianshou", "OnPolicy"),
     "skrl": ("skrl", "PPO"),
-    "lightning": ("lightning", "LSHAPE"),
+    "lightning": ("lightning", "Steps"),
     "benchmarl": ("benchmarl", "MAPPO"),
     "d3rlpy": ("d3rlpy", "Online"),
     "pluggy": ("rl_conformance.adapters.pluggy:PluggyAdapter", "pluggy"),
@@ -28,7 +28,7 @@ def main() -> int:
     parser.add_argument("-o", "--output", required=True, metavar="REPORT.json")
     parser.add_argument("--seconds", type=float, default=0.5, help="how long to measure each workload")
     options = parser.parse_args()
-    command = [sys.executable, "-m", "pytest", "-q", "--rl-bench", "-m", "rl_bench", "--benchmark-quiet"]
+    command = [sys.executable, "-m", "pytest", "-q", "--rl-bench", "-m", "rl_bench", "--no-header"]
     command += [f"--benchmark-max-time={options.seconds}", f"--rl-report={options.output}"]
     for target, variant in map(FRAMEWORKS.__getitem__, options.frameworks):
         command += [f"--rl-conformance={target}", f"rl-conformance::{target}::{variant}"]
