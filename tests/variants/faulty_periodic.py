@@ -8,6 +8,7 @@ import torch
 
 from rl_reference import DQN, Checkpointer, Dispatcher, DQNLearner, EveryNTimesteps, Recorder
 from rl_reference.checkpoints import CheckpointIO
+from tests.variants.designs import ScoresEpisodeReturns
 from tests.variants.parts import ListAware, fault
 
 
@@ -369,3 +370,10 @@ class RecordsOtherActions(Recorder):
         episode = super().run_episode(*arguments)
         episode.actions[:] += 1
         return episode
+
+
+@fault("evaluation.score", given=[ScoresEpisodeReturns])
+class ReportsOnlyTheFirstGroup(Recorder):
+    def summarize(self, rollouts):
+        evaluation = super().summarize(rollouts)
+        return replace(evaluation, returns=dict(list(evaluation.returns.items())[:1]))

@@ -405,7 +405,7 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     """The reported reward is the witness's, labelled with its own step.
 
     The dialect says whether it is the mean return of an episode or the mean reward of a step. It is divided
-    by the frame skip where so declared.
+    by the frame skip where so declared. If one group's own score is reported, each group's is.
     """
     names = case.scenario.group_names
     for evaluation in _whole(case):
@@ -434,16 +434,18 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                     wanted=seen if seen in right else right[0],
                     code="label",
                 )
-        for report in evaluation.reports:
-            for index, name in enumerate(names):
-                if (key := f"score.{name}") in report.values:
-                    yield expect(
-                        report,
-                        key,
-                        seen=report.values[key],
-                        wanted=evaluation.score([index]),
-                        code="group-score",
-                    )
+        yield from _group_scores(evaluation, names)
+
+
+def _group_scores(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Check]:
+    keys = [f"score.{name}" for name in names]
+    reports = [report for report in evaluation.reports if report.values.keys() & keys]
+    if not reports:
+        return
+    for index, key in enumerate(keys):
+        for report in [each for each in reports if key in each.values] or reports[-1:]:
+            seen, wanted = report.values.get(key), evaluation.score([index])
+            yield expect(report, key, seen=seen, wanted=wanted, code="group-score")
 
 
 @contract(
