@@ -286,9 +286,12 @@ class Trainer(ABC):
         return batch
 
     def train_group(self, group: str, batch: Batch) -> None:
-        """Run the group's round of updates. If it made any, send out the train_end hook."""
+        """Run the group's round of updates. If it made any, log the losses and send out train_end."""
         if steps := self.learners[group](batch, self.groups[group]):
-            self.dispatcher.notify("on_train_end", group, steps, self.summarize(steps))
+            summary = self.summarize(steps)
+            for term, value in summary.items():
+                self.training_log.record(f"loss.{group}.{term}", value)
+            self.dispatcher.notify("on_train_end", group, steps, summary)
 
     def train_step(self, group: str, minibatch: Tensors, own: Terms) -> Terms:
         """Add the callbacks' terms to the algorithm's. The learner calls this before each update."""

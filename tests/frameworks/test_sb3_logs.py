@@ -56,6 +56,32 @@ class ForgetsEpisodesBetweenRuns(A2C):
         return super()._setup_learn(*args, **kwargs)
 
 
+class CollectsNoEpisodes(A2C):
+    def _update_info_buffer(self, infos, dones=None):
+        pass
+
+
+class DropsItsLosses(A2C):
+    def train(self):
+        super().train()
+        for key in ("train/entropy_loss", "train/policy_loss", "train/value_loss"):
+            del self.logger.name_to_value[key], self.logger.name_to_excluded[key]
+
+
+class LogsItsLossesByUpdates(A2C):
+    def train(self):
+        super().train()
+        self.logger.dump(self._n_updates)
+
+
+class LogsAnErrorForALoss(A2C):
+    def train(self):
+        super().train()
+        for key in ("train/entropy_loss", "train/policy_loss", "train/value_loss"):
+            self.logger.record("train/error", self.logger.name_to_value.pop(key))
+            del self.logger.name_to_excluded[key]
+
+
 class LogsElsewhere(A2C):
     def dump_logs(self, iteration=0):
         self.history = [self.num_timesteps]
@@ -76,6 +102,7 @@ class LogsAfterEachUpdateToo(A2C):
 class WritesRowsOfItsOwn(A2C):
     def train(self):
         super().train()
+        self.logger.dump(self.num_timesteps)
         self.logger.record("mine/time", time.time())
         self.logger.dump(self._n_updates)
 
@@ -130,6 +157,9 @@ def own_parts(adapter):
         (CountsPlannedEpochs, {"passes"}),
         (RateOfAllRuns, {"rate"}),
         (ForgetsEpisodesBetweenRuns, {"episode_return"}),
+        (CollectsNoEpisodes, {"episode_return", "episode_length"}),
+        (DropsItsLosses, {"loss"}),
+        (LogsItsLossesByUpdates, {"loss-label"}),
     ],
 )
 def test_a_wrong_log_is_found(cls, codes):
@@ -139,7 +169,7 @@ def test_a_wrong_log_is_found(cls, codes):
 
 
 ALL = {"cadence", "label", "recorded", "timesteps", "iterations", "passes"}
-ALL |= {"episode_return", "episode_length", "elapsed", "rate"}
+ALL |= {"episode_return", "episode_length", "elapsed", "rate", "loss"}
 
 
 @pytest.mark.parametrize(
@@ -149,6 +179,7 @@ ALL |= {"episode_return", "episode_length", "elapsed", "rate"}
         (HasItsOwnLogger, ALL),
         (LogsAfterEachUpdateToo, {"cadence"}),
         (MeansSinceTheLastRow, {"episode_return", "episode_length"}),
+        (LogsAnErrorForALoss, {"loss"}),
         (WritesRowsOfItsOwn, set()),
         (HasAShortWindow, set()),
         (ScalesItsRewards, {"episode_return", "episode_length"}),

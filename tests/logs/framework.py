@@ -10,6 +10,7 @@ from rl_conformance import Adapter, Cadence, Dialect, Feature, Hook, Limits, Log
 
 MEANS = {"episode_return", "episode_length"}
 COLUMNS = {"timesteps", "episodes", "iterations", "updates", "passes", "elapsed", "rate", "recorded", *MEANS}
+COLUMNS |= {"loss"}
 USUAL = Log(
     columns=COLUMNS,
     label="timesteps",
@@ -80,6 +81,10 @@ class Trainer:
         for _ in range(self.rig.scenario.updates):
             self.rig.note_update()
             self.count["updates"] += 1
+        if "loss-by-updates" in self.bugs:
+            self.rig.note_row("losses", {"loss": 0.5}, self.count["updates"])
+        elif "loses-the-loss" not in self.bugs:
+            self.recorded["loss"] = 0.5
         self.rise("iterations")
         if (node := self.rig.scenario.checkpoint) and self.count["iterations"] % node.period == 0:
             state = pickle.dumps((self.count, [] if "saves-no-episodes" in self.bugs else self.episodes))
@@ -139,7 +144,11 @@ class LogAdapter(Adapter):
             features={Feature.UPDATES, Feature.CONTINUE, Feature.RESTART, Feature.CHECKPOINTS, Feature.LOAD},
             dialect=Dialect(checkpoints=Cadence(unit="rollouts", rule="modulo")),
             limits=Limits(max_callbacks=1),
-            logs={"training": replace(self.log, **declared or {}), "bar": BAR},
+            logs={
+                "training": replace(self.log, **declared or {}),
+                "bar": BAR,
+                "losses": Log(columns={"loss"}),
+            },
         )
 
     def wrap(self, probe):

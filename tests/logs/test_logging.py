@@ -48,10 +48,13 @@ FAULTS = {
     "keeps-start-time": {"rates rate", "rates elapsed"},
     "clears-records": {"recorded recorded"},
     "first-record-wins": {"recorded recorded"},
+    "loses-the-loss": {"loss loss"},
+    "loss-by-updates": {"loss loss-label"},
     "bar-not-flushed": {"progress last-position"},
     "bar-total-grows": {"progress total"},
     "bar-counts-calls": {"progress position", "progress last-position"},
 }
+ONLY_IF_WRONG = {"cadence extra-row", "loss loss-label"}  # these need a row that no design here writes
 
 
 def checks(adapter):
@@ -78,7 +81,7 @@ def violations(found):
 def test_a_legal_design_passes_with_each_claim_checked(design):
     found = checks(LogAdapter(**DESIGNS[design]))
     assert violations(found) == {}
-    assert {name for name, _, _ in found} >= set().union(*FAULTS.values()) - {"cadence extra-row"}
+    assert {name for name, _, _ in found} >= set().union(*FAULTS.values()) - ONLY_IF_WRONG
 
 
 @pytest.mark.parametrize("design", [name for name in DESIGNS if name != "usual"])

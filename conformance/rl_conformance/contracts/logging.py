@@ -18,18 +18,22 @@ from rl_conformance.contracts.analysis.logs import (
 )
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.units import worth
-from rl_conformance.contracts.base import Check, expect, same, unseen
+from rl_conformance.contracts.base import Check, expect, require, same, unseen
 from rl_conformance.contracts.needs import LOOP, Need
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile.logs import STEP_SECONDS, Column, Count, Log
 from rl_conformance.trace.base import Event
-from rl_conformance.trace.loop import Heard, Logged
+from rl_conformance.trace.loop import Heard, Logged, Pass, Update
 from rl_conformance.trace.runs import RunRecord, only
 
 _COUNTS: tuple[Count, ...] = get_args(Count)
 _MEANS: tuple[Column, ...] = ("episode_return", "episode_length")
 _TIMES: tuple[Column, ...] = ("elapsed", "rate")
 _CADENCE = Need("a log with a cadence", lambda profile: any(log.cadence for log in profile.logs.values()))
+_LOSS = Need(
+    "loss in a log with a cadence",
+    lambda profile: any(log.cadence and "loss" in log.columns for log in profile.logs.values()),
+)
 _LABEL = Need("a log with a label", lambda profile: any(log.label for log in profile.logs.values()))
 
 
@@ -184,6 +188,45 @@ def what_a_callback_records_arrives(case: LoopCase) -> Iterator[Check]:
                     seen = event.values.get(key)
                     yield _one_of(Row(run, log, event), what, seen, [latest[key]], code="recorded")
                 pending.clear()
+
+
+@contract(
+    "logging.loss",
+    needs=[LOOP, _LOSS],
+    level="SHOULD",
+    look_at="where an update's loss is handed to the logger",
+    shown_by="a row after an update",
+)
+def the_loss_is_logged_beside_the_rest(case: LoopCase) -> Iterator[Check]:
+    """After an update, a loss is logged by the time of the next row, and under the same label as such rows.
+
+    It may come in a row of its own. Without it a user cannot see a run diverge, and under another count its
+    curve cannot be laid beside the others. Its value is not judged.
+    """
+    yield from _silent(case)
+    for name, log in case.profile.logs.items():
+        if log.cadence and "loss" in log.columns:
+            for run in case.runs:
+                yield from _losses_in(case, run, name, log)
+
+
+def _losses_in(case: LoopCase, run: RunRecord, name: str, log: Log) -> Iterator[Check]:
+    has_updated = has_loss = False  # since this log's row before
+    for event in run.judged:
+        has_updated |= isinstance(event, Update | Pass)
+        if not isinstance(event, Logged):
+            continue
+        row = Row(run, log, event)
+        if "loss" in event.values:
+            has_loss = True
+            # Where the row's log has a label of its own, `logging.label` judges it.
+            is_judged = case.profile.logs[event.log].label is not None
+            if log.label and not is_judged and (allowed := allowed_counts(case, row, log.label)):
+                yield _one_of(row, f"the loss's label ({log.label})", event.label, allowed, code="loss-label")
+        if event.log == name:
+            if has_updated:
+                yield require(event, has_loss, "a loss in the log by now", code="loss", log=name)
+            has_updated = has_loss = False
 
 
 @contract(

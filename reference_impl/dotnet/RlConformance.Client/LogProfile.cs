@@ -77,4 +77,7 @@ public enum LogColumn
 
     /// <summary>What callbacks gave the logger. See <see cref="Probe.Record"/>.</summary>
     Recorded,
+
+    /// <summary>Any one of the row's losses. Its value is not judged.</summary>
+    Loss,
 }

@@ -20,6 +20,7 @@ _COLUMNS: frozenset[Column] = frozenset(
         "elapsed",
         "rate",
         "recorded",
+        "loss",
     }
 )
 LOGS = {
@@ -39,6 +40,7 @@ def listen(rig: Rig, trainer: rl_reference.Trainer) -> list[rl_reference.Callbac
 
     def output(timesteps: int, values: dict[str, Any]) -> None:
         ours = {key: value for key, value in values.items() if key.partition(".")[0] in _COLUMNS}
+        ours = {"loss" if key.startswith("loss.") else key: value for key, value in ours.items()}
         rig.note_row("training", ours, timesteps)
 
     log = trainer.training_log

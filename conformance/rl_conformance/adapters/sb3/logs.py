@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -39,13 +40,14 @@ def declared(algorithm: type, off_policy: bool) -> dict[str, Log]:
 
     `n_updates` counts epochs on-policy, and gradient steps off-policy. Either is one draw from the buffer.
     """
-    columns: frozenset[Column] = frozenset({*KEYS, "recorded"} - {"iterations" if off_policy else "episodes"})
+    columns: frozenset[Column] = frozenset({*KEYS, "recorded", "loss"})
+    columns -= {"iterations" if off_policy else "episodes"}
     shared: dict[str, Any] = {"lifelong": frozenset({"passes"}), "per_run": frozenset({"iterations"})}
     cadence = Cadence(unit="episodes" if off_policy else "rollouts", rule="modulo")
     logs = {
         "training": Log(columns=columns, label="timesteps", cadence=cadence, period="scenario", **shared),
         "callback": Log(columns=columns, label="timesteps", **shared),  # what the stock callbacks write
-        "other": Log(columns=frozenset({"recorded"})),  # what a subclass writes besides
+        "other": Log(columns=frozenset({"recorded", "loss"})),  # what a subclass writes besides
     }
     if getattr(native, "tqdm", None) and "progress_bar" in parameters(algorithm, "learn"):
         logs["progress"] = Log(columns=frozenset({"position", "total"}), per_run=frozenset({"position"}))
@@ -65,6 +67,9 @@ class RowWriter(ScoreWriter):
             log = "training"
         values: dict[str, Any] = {column: key_values.get(key) for column, key in KEYS.items()}
         values |= {key: value for key, value in key_values.items() if key.startswith("recorded.")}
+        for key, value in key_values.items():
+            if "loss" in key.lower():  # each algorithm has its own names, and may log a histogram
+                values["loss"] = value if isinstance(value, Real) else math.nan
         self._rig.note_row(log, {key: _number(value) for key, value in values.items()}, _number(step))
 
 

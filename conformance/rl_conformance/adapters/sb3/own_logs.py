@@ -1,7 +1,8 @@
 """Finding the parts of the log that a subclass writes in a way of its own, and that cannot be judged.
 
 A part is left out only if the subclass has code for it, and a plain run shows that it differs from the stock
-one. A part that the subclass breaks without such code, or only in some runs, is left for the contracts.
+one. A part that the subclass breaks without such code, or only in some runs, is left for the contracts. So is
+one that is gone from the log of a subclass that records nothing in its place.
 """
 
 import inspect
@@ -15,13 +16,17 @@ from rl_conformance.contracts import BUNDLED
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.harness.trial import Attempt
 from rl_conformance.profile import Profile
+from rl_conformance.trace.loop import Logged
+from rl_conformance.trace.runs import only
 
 _DUMPS = frozenset({"dump_logs", "_dump_logs"})
 _OWN_LOGGER = frozenset({"set_logger", "_logger", "configure", "configure_logger"})
+_RECORDS = ("record", "record_mean")
 _EPISODES = ("ep_info_buffer", "_update_info_buffer", "stats_window_size", "_stats_window_size")
 _SIGNS: Mapping[str, tuple[str, ...]] = {
     "cadence": ("dump", "log_interval"),
     "label": ("dump",),
+    "loss": _RECORDS,
     "recorded": ("dump", "name_to_value"),
     **dict.fromkeys(("episode_return", "episode_length"), _EPISODES),
     **dict.fromkeys(("elapsed", "rate"), ("start_time",)),
@@ -43,7 +48,8 @@ def own_parts(
     differing = broken | (parts - reached)
     for alike in _ALIKE:  # one of them may be right by chance
         differing |= alike if alike & differing else set()
-    own = _written_by(type(model), parts)
+    logged = {key for row in only(Logged, played.events) for key in row.values}
+    own = _written_by(type(model), parts, gone=_ALIKE[0] - logged)
     if wraps_env:  # its wrappers lie under the Monitor, and may change rewards and episodes
         own |= _ALIKE[0]
     if "cadence" in own & differing or not takes_interval:
@@ -52,7 +58,7 @@ def own_parts(
     return (own & differing) | ({"position", "total"} if lacks_bar else set())
 
 
-def _written_by(algorithm: type, parts: set[str]) -> set[str]:
+def _written_by(algorithm: type, parts: set[str], gone: set[str]) -> set[str]:
     classes = [cls for cls in algorithm.__mro__ if not is_stock(cls)]
     words = {word for cls in classes for word in words_of(cls)}
     members = (member for cls in classes for member in vars(cls).items())
@@ -63,4 +69,6 @@ def _written_by(algorithm: type, parts: set[str]) -> set[str]:
         return parts
     keys = {str(column): key for column, key in KEYS.items()}
     own = {part for part in parts if words & {keys.get(part), *_SIGNS.get(part, ())}}
+    if words.isdisjoint(_RECORDS):
+        own -= gone
     return own | {"cadence" for name, used in methods if name not in _DUMPS and used & _DUMPS}

@@ -40,12 +40,12 @@ class ContribAdapter(SB3Adapter):
         origin = Origin(framework="sb3_contrib", version=contrib.__version__, variant=self._base)
         profile = replace(profile, origins=(origin, *profile.origins))
         if self._base == "TRPO":  # its `n_updates` counts rounds, each of which draws several times
-            return replace(profile, logs=_without(profile.logs, "passes"))
+            return replace(profile, logs=_without(profile.logs, "passes", "loss"))
         if self._base != "ARS":
             return profile
         # Its means are over the episodes that it has scored, and it logs no other count than timesteps.
         stock = declared(self.algorithm, off_policy=False)
-        logs = _without(stock, "passes", "iterations", "episode_return", "episode_length")
+        logs = _without(stock, "passes", "loss", "iterations", "episode_return", "episode_length")
         logs["training"] = replace(logs["training"], per_run=frozenset(), lifelong=frozenset({"iterations"}))
         # It plays whole episodes with copies of its policy: no buffer, no optimizer, no step locals, and no
         # training mode. A rollout is never cut short, so each gets its rollout_end.

@@ -199,7 +199,7 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
         {
             ["training"] = new()
             {
-                Columns = [LogColumn.Passes, LogColumn.EpisodeLength, LogColumn.Elapsed, LogColumn.Recorded],
+                Columns = [LogColumn.Passes, LogColumn.EpisodeLength, LogColumn.Elapsed, LogColumn.Recorded, LogColumn.Loss],
                 Label = LogCount.Timesteps,
                 Cadence = ByRollouts,
                 Period = LogProfile.FromScenario,
@@ -250,7 +250,11 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
         trainer.Drawn += (position, total) => rig.NoteRow("Bar", new() { [LogColumn.Position] = position, [LogColumn.Total] = total });
         trainer.Logged += (length, elapsed) => rig.NoteRow(
             "training",
-            new() { [LogColumn.Passes] = trainer.State.Passes, [LogColumn.EpisodeLength] = length, [LogColumn.Elapsed] = elapsed },
+            new()
+            {
+                [LogColumn.Passes] = trainer.State.Passes, [LogColumn.EpisodeLength] = length, [LogColumn.Elapsed] = elapsed,
+                [LogColumn.Loss] = trainer.State.Rate,
+            },
             label: trainer.State.Timesteps,
             recorded: trainer.Pending);
         rig.WatchWeightArrays(() => trainer.State.Layers);
