@@ -155,7 +155,7 @@ def _run(code: str) -> tuple[bool, str]:
     """Whether the code fails, and the last line that it prints about that."""
     with TemporaryDirectory() as scratch:
         Path(scratch, "rl_bug_report.py").write_text(code, "utf-8")
-        env = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
+        env = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch) | {"PYTHONIOENCODING": "utf-8"}
         env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))  # where the target was found
         argv = [sys.executable, "rl_bug_report.py"]
         try:

@@ -1,7 +1,6 @@
 """A target as the runner sees it: profiles, and a trace for each scenario, wherever it runs."""
 
 import os
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,13 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Protocol
 
+from rl_conformance.core import commands
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.engine.lookahead import Lookahead
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
+from rl_conformance.protocol.port import Port
 from rl_conformance.protocol.process import Watchdog
-from rl_conformance.protocol.remote import Remote
 from rl_conformance.protocol.worker import Worker
 from rl_conformance.results.line_coverage import FileCoverage, read_coverage
 from rl_conformance.results.node_ids import label
@@ -35,6 +35,7 @@ _QUIET = {
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",  # Windows would give a pipe its code page
     "WANDB_MODE": "disabled",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -176,7 +177,7 @@ class Target:
 
 def _backend(name: str, launch: Launch, scratch: str) -> Backend:
     if name.startswith("exec:"):
-        return Remote(
+        return Port(
             _split_command(name.removeprefix("exec:")), launch.folders[0], _QUIET | os.environ, launch.timeout
         )
     name = os.path.expanduser(name)  # no shell does that after `--option=`
@@ -199,12 +200,16 @@ def _backend(name: str, launch: Launch, scratch: str) -> Backend:
 def _split_command(command: str) -> list[str]:
     fix = 'write it as --rl-conformance="exec:COMMAND ARGUMENTS".'
     try:
-        argv = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        argv = commands.split(command)
     except ValueError as error:
-        raise TargetError(f"The command after exec: cannot be read: {error}.", fix) from None
+        raise TargetError(
+            f"The command after exec: cannot be read: {error}.",
+            f"{fix} Close each quote, and put a path that holds an apostrophe in double quotes.",
+        ) from None
     if not argv:
         raise TargetError("There is no command after exec:.", fix)
-    return [os.path.expanduser(word) if word.startswith("~/") else word for word in argv]
+    argv = [os.path.expanduser(word) if word.startswith(("~/", f"~{os.sep}")) else word for word in argv]
+    return [commands.program(argv[0]), *argv[1:]]
 
 
 def _checked(hello: Hello) -> Hello:

@@ -78,7 +78,8 @@ class Spellings:
         return next((os.path.realpath(place) for place in places if os.path.isfile(place)), None)
 
     def _relative(self, target: str) -> str:
-        return os.path.expanduser(target).removeprefix(os.path.join(self.folder, ""))
+        path = os.path.expanduser(target).removeprefix(os.path.join(self.folder, ""))
+        return path.removeprefix(f"{self.folder.as_posix()}/")  # as a target is spelled on Windows too
 
 
 def _split(target: str) -> tuple[str, str]:

@@ -9,7 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from rl_conformance.core import commands
+from rl_conformance.protocol import job
 
 T = TypeVar("T")
 TRIAL_MARK = "rl-conformance: a trial run of "
@@ -23,6 +26,11 @@ _WIDE_PIPE_BYTES = 1 << 20
 _GRACE_SECONDS = 0.3
 _CHUNK_BYTES = 65_536
 _KEPT_BYTES = 65_536  # room for the stack of each thread
+_WINDOWS_FAULTS = 0xC000_0000  # exit codes from here on are looked up in hex, as 0xC0000005
+# So that Ctrl-C reaches us alone.
+_OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    _OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 class Gone(Exception):
@@ -65,8 +73,9 @@ class Child:
         pipe = subprocess.PIPE
         # Unbuffered: a buffered pipe has a lock, so that closing it would wait for a blocked thread.
         process = self._process = subprocess.Popen(
-            argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=True
+            argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, **_OWN_GROUP
         )
+        self._end_job = job.confine(process.pid) if commands.WINDOWS else None
         self._watchdog = Watchdog('kill -s KILL -- "-$1"', str(process.pid))
         assert process.stdin is not None
         assert process.stdout is not None
@@ -74,6 +83,8 @@ class Child:
         self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self.unhurried = False
         """Whether lines may pile up for a moment. Waking us for each would cost more than reading it."""
+        self.transcript: list[tuple[bool, bytes]] | None = None
+        """If set, it gets each line, with whether we sent it."""
         self._unread = bytearray()
         self._output = bytearray()
         self._output_lock = threading.Lock()
@@ -113,6 +124,8 @@ class Child:
             if (end := self._unread.find(b"\n", searched)) >= 0:
                 line = bytes(self._unread[:end])
                 del self._unread[: end + 1]
+                if self.transcript is not None:
+                    self.transcript.append((False, line))
                 return line
             if (searched := len(self._unread)) > limit:
                 return self.unread
@@ -127,6 +140,8 @@ class Child:
 
     def write_line(self, line: bytes) -> None:
         """Send a line. Only in `within`."""
+        if self.transcript is not None:
+            self.transcript.append((True, line))
         rest = line + b"\n"
         self._writing = True
         try:
@@ -183,7 +198,7 @@ class Child:
         if code is None:
             return "closed its output"
         if code >= 0:
-            return f"exited with code {code}"
+            return f"exited with code {f'0x{code:X}' if code >= _WINDOWS_FAULTS else code}"
         names = {member.value: member.name for member in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
 
@@ -218,7 +233,7 @@ class Child:
         return self._process.poll()
 
     def _ask_to_end(self) -> None:
-        if sys.platform != "win32":
+        if sys.platform != "win32" and not self._end_job:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGTERM)
             if self._wait(_GRACE_SECONDS) is None:
@@ -227,11 +242,9 @@ class Child:
                 self._wait(_GRACE_SECONDS / 2)
 
     def _kill(self) -> None:
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                if self._process.poll() is None:
-                    command = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
-                    subprocess.run(command, capture_output=True, check=False)
-            else:
+        if self._end_job:
+            self._end_job()
+        elif sys.platform != "win32":
+            with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()

@@ -1,11 +1,9 @@
 """Node ids, and the commands that name them."""
 
-import os
 import re
-import shlex
-import subprocess
 from collections.abc import Sequence
 
+from rl_conformance.core.commands import shell_line
 from rl_conformance.core.escaping import one_line
 from rl_conformance.results.verdicts import TargetInfo
 
@@ -13,8 +11,14 @@ ROOT = "rl-conformance"
 
 
 def plain_target(target: str) -> str:
-    """The target as results and known failures name it: `./adapter.py` is `adapter.py`."""
-    return target.strip().removeprefix("./")
+    r"""The target as results and known failures name it: `./a/x.py` and `.\a\x.py` are `a/x.py`.
+
+    In a node id without its root, only the first part is a target.
+    """
+    name, separator, rest = target.strip().partition("::")
+    if not name.startswith("exec:"):
+        name = name.replace("\\", "/").removeprefix("./")
+    return name + separator + rest
 
 
 def label(name: str) -> str:
@@ -41,4 +45,4 @@ def replay_command(target: str, variant: str, contract: str, token: str, options
         *options,
         f"--rl-replay={token}",
     ]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return shell_line(words)
