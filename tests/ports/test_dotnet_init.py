@@ -1,5 +1,7 @@
 """`rl-conformance init dotnet`, as far as it needs no SDK."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 
@@ -60,6 +62,27 @@ def test_a_failure_halfway_leaves_nothing_behind(capsys):
     assert main(["init", "dotnet", "port"]) == 2
     assert "a file is in the way" in capsys.readouterr().err
     assert list(Path("port").iterdir()) == [Path("port/RlConformance.Client")]
+
+
+@pytest.mark.parametrize("language", ["dotnet", "rust"])
+def test_the_readme_and_the_workflow_run_what_it_prints(language, capsys):
+    assert main(["init", language, ".", "--source", "vendor/suite.whl"]) == 0
+    build, judge = (shlex.split(line) for line in capsys.readouterr().out.splitlines() if line[:1] == " ")
+    readme, job = (Path(name).read_text() for name in ("README.md", ".github/workflows/rl-conformance.yml"))
+    assert [*map(shlex.split, re.search(r"(?s)```sh\n(.*?)```", readme)[1].splitlines())] == [build, judge]
+    assert all(map(os.path.exists, re.findall(r"(?m)^\| `(.*?)` \|", readme)))
+    assert f"run: {shlex.join(build)}\n" in job
+    assert f"\n          {shlex.quote(judge[1])}\n" in job
+    assert 'SUITE_SOURCE: "vendor/suite.whl"' in job
+    assert 'pip install "${SUITE_SOURCE' in job
+    assert "@{" not in readme + job
+
+
+def test_a_readme_of_the_users_stays_and_stops_nothing(capsys):
+    Path("README.md").write_text("mine")
+    assert main(["init", "dotnet", "."]) == 0
+    assert "kept  README.md" in capsys.readouterr().out
+    assert Path("README.md").read_text() == "mine"
 
 
 @pytest.mark.parametrize("folder", ["my port", "it's", "./-port", "@port", "."])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rl_conformance.cli import main
-from rl_conformance.profile import Dialect, Limits
+from rl_conformance.profile import Cadence, Dialect, Limits
 from tests.ports.client_names import snake
 from tests.support import REPOSITORY
 
@@ -35,7 +35,8 @@ def test_the_printed_commands_name_the_project(folder, tmp_path, monkeypatch, ca
 @pytest.mark.parametrize("choice", CHOICES)
 def test_a_choice_has_the_suites_default(choice):
     written = re.search(rf"\b{choice}: \w+::(\w+)", PROFILE)
-    assert (snake(written[1]) if written else ENUMS[CHOICES[choice]][0]) == getattr(Dialect(), choice)
+    holder = Cadence() if choice in Cadence.__struct_fields__ else Dialect()
+    assert (snake(written[1]) if written else ENUMS[CHOICES[choice]][0]) == getattr(holder, choice)
 
 
 def test_the_limits_have_the_suites_defaults():

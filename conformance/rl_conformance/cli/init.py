@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rl_conformance import starters
+from rl_conformance.core.commands import shell_line
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
 from rl_conformance.starters import dotnet, python, rust
@@ -15,7 +16,7 @@ _NAMED_CLASHES = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """One subcommand for each module in `rl_conformance.starters`."""
+    """One subcommand for each language in `rl_conformance.starters`."""
     languages = parser.add_subparsers(required=True, metavar="LANGUAGE")
     for module in (dotnet, python, rust):
         name = module.__name__.rpartition(".")[2]
@@ -28,12 +29,13 @@ def run(arguments: argparse.Namespace) -> int:
     """Write the files, all or none, and say what to run next."""
     starter: starters.Starter = arguments.plan(arguments)
     new = _missing(starter.files)
+    new |= {path: text for path, text in starter.extras.items() if not os.path.lexists(path)}
     _write_all(new)
-    for path in starter.files:
+    for path in (*starter.files, *starter.extras):
         print(f"{'wrote' if path in new else 'kept '} {one_line(str(path))}")
     print("\nNext:")
     for words in starter.commands:
-        print(f"    {starters.command_line(words)}")
+        print(f"    {shell_line(words)}")
     if starter.advice:
         print(f"\n{starter.advice}")
     return 0

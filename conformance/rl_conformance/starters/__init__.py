@@ -1,15 +1,13 @@
-"""What `rl-conformance init` writes. Each module of this package is one language.
+"""What `rl-conformance init` writes. `dotnet`, `python` and `rust` are one language each.
 
 Such a module has a one-line docstring, `add_arguments(parser)`, and `plan(arguments)`, which gives a
 `Starter` and writes nothing.
 """
 
-import os
-import shlex
-import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from string import Template
 
 from rl_conformance.core.errors import InputError
 
@@ -25,16 +23,22 @@ class Starter:
         files: Each file's text, by its path from the working folder.
         commands: What to run next from the working folder, each as its words.
         advice: A few lines to print after the commands.
+        extras: More files. Where the user has one of that name already, it stays and is no error.
     """
 
     files: Mapping[Path, str]
     commands: Sequence[Sequence[str]]
     advice: str = ""
+    extras: Mapping[Path, str] = field(default_factory=dict)
 
 
-def command_line(words: Sequence[str]) -> str:
-    """The words as one command of this platform's shell."""
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+class _Template(Template):
+    delimiter = "@"  # a workflow has its own use for `$`
+
+
+def filled(name: str, **values: str) -> str:
+    """A file of `templates/`, with a value for each `@{NAME}`."""
+    return _Template((_PACKAGE / "templates" / f"{name}.txt").read_text("utf-8")).safe_substitute(values)
 
 
 def shipped(folder: str) -> dict[Path, str]:

@@ -1,17 +1,35 @@
 """A C# project that builds, connects and is red, with the callback logic left to write."""
 
 import argparse
-import os
 from pathlib import Path
 
-from rl_conformance.starters import Starter, command_line, shipped
+from rl_conformance.starters import Starter, shipped, workflow
+from rl_conformance.starters.port import Port
 
 _CLIENT, _PORT = "RlConformance.Client", "Port"
+_DOTNET = Port(
+    language="C#",
+    toolchain="the .NET SDK 8 or later",
+    project=_PORT,
+    build="dotnet build {} --disable-build-servers",
+    run="dotnet run --project {} --disable-build-servers",
+    setup='- uses: actions/setup-dotnet@v4\n  with:\n    dotnet-version: "8.0.x"\n',
+    parts={
+        f"{_PORT}/Callbacks/": "Your part: the files with TODOs.",
+        f"{_PORT}/Training/": "A small training loop.",
+        f"{_PORT}/Conformance/": "The adapter, which declares what the library offers.",
+        f"{_CLIENT}/": "The client library, which talks to the suite. Leave it as it is.",
+    },
+    guide="docs/porting-dotnet.md",
+    more="| Save each failure as a file | `pytest {target} --rl-save=failures` |\n"
+    "| Replay one without Python, also in a debugger | `{run} -- --rl-load failures/FILE.json` |\n",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The folder to write in."""
+    """The folder to write in, and where CI gets the suite from."""
     parser.add_argument("folder", type=Path, metavar="DIR", help=f"gets the projects {_PORT} and {_CLIENT}")
+    workflow.add_source(parser)
 
 
 def plan(arguments: argparse.Namespace) -> Starter:
@@ -21,19 +39,10 @@ def plan(arguments: argparse.Namespace) -> Starter:
     for project in (_PORT, _CLIENT):
         files |= {folder / project / path: text for path, text in shipped(f"dotnet/{project}").items()}
         files[folder / project / ".gitignore"] = "bin/\nobj/\n"
-    port = str(folder / _PORT)
-    if port.startswith(("-", "@")):  # dotnet would take it for an option, or for a file of options
-        port = os.path.join(os.curdir, port)
-    run = command_line(["dotnet", "run", "--project", port, "--disable-build-servers"])
-    return Starter(
-        files=files,
-        commands=[
-            ["dotnet", "build", port, "--disable-build-servers"],
-            ["pytest", f"--rl-conformance=exec:{run}", "--rl-depth=quick", "-x"],
-        ],
-        advice=(
-            "This needs the .NET SDK 8 or later. pytest rebuilds the project each time, and stops at\n"
-            "the first contract to work on. Each family of contracts has a file with TODOs; start with\n"
-            f"{folder / _PORT / 'Callbacks' / 'Ordering.cs'}. The tutorial is docs/porting-dotnet.md."
-        ),
+    return _DOTNET.starter(
+        arguments,
+        files,
+        "This needs the .NET SDK 8 or later. pytest rebuilds the project each time, and stops at\n"
+        "the first contract to work on. Each family of contracts has a file with TODOs; start with\n"
+        f"{folder / _PORT / 'Callbacks' / 'Ordering.cs'}. The tutorial is {_DOTNET.guide}.",
     )

@@ -1,19 +1,34 @@
 """A Rust project that builds, connects and is red, with the callback and metric logic left to write."""
 
 import argparse
-import os
 from pathlib import Path
 
-from rl_conformance.starters import Starter, command_line, shipped
+from rl_conformance.starters import Starter, shipped, workflow
+from rl_conformance.starters.port import Port
 
 _CLIENT, _PORT = "client", "port"
 _MANIFEST = Path("Cargo.toml")
 _WORKSPACE = f'[workspace]\nmembers = ["{_CLIENT}", "{_PORT}"]\nresolver = "2"\n'
+_RUST = Port(
+    language="Rust",
+    toolchain="cargo",
+    project=str(_MANIFEST),
+    build="cargo build --manifest-path {}",
+    run="cargo run --quiet --manifest-path {}",
+    setup="",  # GitHub's runners have cargo
+    parts={
+        f"{_PORT}/src/": "A small training loop, and your part: the files with TODOs.",
+        f"{_PORT}/src/conformance/": "The adapter, which declares what the library offers.",
+        f"{_CLIENT}/": "The client library, which talks to the suite. Leave it as it is.",
+    },
+    guide="docs/porting-rust.md",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The folder to write in."""
+    """The folder to write in, and where CI gets the suite from."""
     parser.add_argument("folder", type=Path, metavar="DIR", help=f"gets the crates {_PORT} and {_CLIENT}")
+    workflow.add_source(parser)
 
 
 def plan(arguments: argparse.Namespace) -> Starter:
@@ -24,19 +39,10 @@ def plan(arguments: argparse.Namespace) -> Starter:
     files = {folder / _MANIFEST: _WORKSPACE, folder / ".gitignore": "/target/\n"}
     for crate, texts in ((_PORT, port), (_CLIENT, shipped("rust/client"))):
         files |= {folder / crate / path: text for path, text in texts.items()}
-    manifest = str(folder / _MANIFEST)
-    if manifest.startswith(("-", "~")):  # it would be taken for an option, or for the home folder
-        manifest = os.path.join(os.curdir, manifest)
-    run = command_line(["cargo", "run", "--quiet", "--manifest-path", manifest])
-    return Starter(
-        files=files,
-        commands=[
-            ["cargo", "build", "--manifest-path", manifest],
-            ["pytest", f"--rl-conformance=exec:{run}", "--rl-depth=quick", "-x"],
-        ],
-        advice=(
-            "The first build fetches serde and serde_json. pytest rebuilds the project each time, and stops\n"
-            "at the first contract to work on. Each family of contracts has a file with TODOs; start with\n"
-            f"{folder / _PORT / 'src' / 'ordering.rs'}. The guide is docs/porting-rust.md."
-        ),
+    return _RUST.starter(
+        arguments,
+        files,
+        "The first build fetches serde and serde_json. pytest rebuilds the project each time, and stops\n"
+        "at the first contract to work on. Each family of contracts has a file with TODOs; start with\n"
+        f"{folder / _PORT / 'src' / 'ordering.rs'}. The guide is {_RUST.guide}.",
     )
