@@ -9,6 +9,7 @@ import pytest
 
 import rl_conformance
 from rl_conformance.cli import main
+from rl_conformance.cli._names import all_terms
 from rl_conformance.contracts import CONTRACTS
 
 
@@ -43,6 +44,7 @@ def test_explain_shows_the_whole_page(typed, capsys):
         ("not-sticky", "abort.not-sticky"),
         ("ordering.budget", "counting.budget"),
         ("sticky", "abort.not-sticky"),
+        ("stop_latancy", "stop_latency"),
     ],
 )
 def test_a_typo_gets_the_nearest_match(typed, meant, capsys):
@@ -57,6 +59,38 @@ def test_nonsense_gets_no_guess(typed, capsys):
     assert "did you mean" not in message
     assert "\x1b" not in message
     assert len(message) < 600
+
+
+@pytest.mark.parametrize(
+    ("typed", "title", "words"),
+    [
+        ("Feature.EVERY_N", "every_n (feature)", "triggers.cadence"),
+        (
+            "Feature::LoadOtherEnvs",
+            "load_other_envs (feature)",
+            "Contracts that ask for it: state.other-envs.",
+        ),
+        ("Hook.NewBest", "new_best (hook)", "evaluation.new-best"),
+        ("rl-conformance::a::new_best", "new_best (hook)", "beaten all earlier ones"),
+        ("stop-latency", "stop_latency (dialect choice)", "end_of_rollout. The default is at_once."),
+        ("StopLatency.AtOnce", "stop_latency (dialect choice)", "Stepping ends `at_once`"),
+        ('returned_terms="taken"', "returned_terms (dialect choice)", "loss.inputs-untouched"),
+        ("rounds_down", "budget (dialect choice)", "The default is rounds_up."),
+        ("checkpoints", "checkpoints (feature)", "checkpoints (dialect choice) The cadence of checkpoints."),
+        ("Limits.MaxEnvs", "max_envs (limit)", "The default is 4."),
+        ("Value.StepLosses", "step_losses (value)", "loss.union"),
+    ],
+)
+def test_explain_knows_the_names_of_a_profile(typed, title, words, capsys):
+    assert main(["explain", typed]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    assert shown.startswith(title)
+    assert words in shown
+
+
+def test_each_hook_and_feature_has_a_meaning():
+    for kind, names in (("hook", rl_conformance.Hook), ("feature", rl_conformance.Feature)):
+        assert [term.name for term in all_terms() if term.kind == kind] == list(names)
 
 
 def test_a_closed_pipe_is_no_error():

@@ -15,6 +15,7 @@ from rl_conformance.doctor import diagnose
 from rl_conformance.doctor.formatting import declaration
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.profile.values import JUDGED_IN
+from tests.protocol.talking import peer
 from tests.support import REPOSITORY, require
 from tests.tiny.framework import TinyAdapter, Trainer
 
@@ -250,6 +251,26 @@ def test_the_printed_profile_can_be_pasted():
     names = {name: getattr(rl_conformance, name) for name in rl_conformance.__all__}
     pasted = eval("dict(\n{}\n)".format("\n".join(declaration(profile))), names)
     assert replace(TinyAdapter().profile, **pasted) == profile
+
+
+@pytest.mark.parametrize(
+    ("language", "lines"),
+    [
+        (
+            "csharp",
+            ["[Hook.Step] = [Value.Actions, Value.Rewards, Value.Timesteps],", "Budget = BudgetRule.Exact"],
+        ),
+        (
+            "rust",
+            ["(Hook::Step, vec![Value::Actions, Value::Rewards, Value::Timesteps]),", "declare Feature::"],
+        ),
+        ("go", ['"step": ["actions", "rewards", "timesteps"]\n', '"budget": "exact"}']),
+    ],
+)
+def test_a_ports_profile_is_printed_in_its_language(language, lines, capsys):
+    assert main(["doctor", peer("Mangling", '"name":"tiny"', f'"name":"tiny","language":"{language}"')]) == 0
+    printed = capsys.readouterr().out
+    assert [line for line in lines if line not in printed] == []
 
 
 def test_the_command_prints_the_timeline_and_the_findings_of_each_variant(doctor):

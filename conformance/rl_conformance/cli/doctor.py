@@ -5,19 +5,22 @@ from __future__ import annotations
 import argparse
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_conformance.core.errors import InputError, TargetError
 from rl_conformance.core.escaping import one_line
+from rl_conformance.starters import shipped
 
 if TYPE_CHECKING:
     from rl_conformance.doctor import Diagnosis
+    from rl_conformance.profile import Profile
 
 _FINDINGS = 1
 _EVENTS_SHOWN = 60
+_CLIENTS = {"csharp": "dotnet/RlConformance.Client", "rust": "rust/client"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--variant", metavar="NAME", help="only this variant (default: each)")
     parser.add_argument(
         "--timeout", type=float, default=30, metavar="SECONDS", help="the time for one scenario (default: 30)"
+    )
+    parser.add_argument(
+        "--language",
+        choices=("python", *_CLIENTS, "json"),
+        help="print the profile in this one (default: the target's own, or else JSON)",
     )
     parser.epilog = "Exit code: 0 if the adapter fits its traces, 1 if it should change, 2 if it cannot run."
 
@@ -47,6 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
             names = ", ".join(one_line(profile.name) for profile in target.hello.variants)
             raise InputError(f"There is no variant {one_line(arguments.variant)}.", f"use one of: {names}.")
         print(heading(target.info))
+        language = arguments.language or (
+            target.hello.language if target.name.startswith("exec:") else "python"
+        )
         told: dict[str, str] = {}
         errors, code = [], 0
         for profile in chosen:
@@ -56,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             except TargetError as error:  # the other variants may well work
                 errors.append(f"{name}: {error}")
                 continue
-            text = "\n".join(_report(diagnosis))
+            text = "\n".join(_report(diagnosis, language))
             first = told.setdefault(text, name)
             print(f"\n== {name}\n\n{text if first == name else f'The same as {first}.'}", flush=True)
             code = _FINDINGS if diagnosis.findings else code
@@ -65,27 +76,33 @@ def run(arguments: argparse.Namespace) -> int:
     return code
 
 
-def _report(diagnosis: Diagnosis) -> Iterator[str]:
+def _report(diagnosis: Diagnosis, language: str) -> Iterator[str]:
     from rl_conformance.doctor.formatting import WIDTH, declaration
     from rl_conformance.doctor.next_step import best_declaration
+    from rl_conformance.doctor.ports import Client, json_declaration
     from rl_conformance.trace import timeline
 
+    declare: Callable[[Profile], Iterator[str]] = declaration if language == "python" else json_declaration
+    respelled: Callable[[str], str] = str
+    if language in _CLIENTS:
+        client = Client(language, "\n".join(shipped(_CLIENTS[language]).values()))
+        declare, respelled = client.declaration, client.respelled
     yield f"Timeline of the simplest case: {diagnosis.scenario.describe()}."
     yield from timeline.lines(timeline.rows(diagnosis.trace[:_EVENTS_SHOWN]))
     if len(diagnosis.trace) > _EVENTS_SHOWN:
         yield f"    and {len(diagnosis.trace) - _EVENTS_SHOWN} more events"
     yield "\nObserved profile:"
-    yield from declaration(diagnosis.observed)
+    yield from declare(diagnosis.observed)
     yield "\nTo change in the adapter:" if diagnosis.findings else "\nThe adapter declares what was observed."
     for finding in diagnosis.findings:
         yield textwrap.fill(
-            finding, WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
+            respelled(finding), WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
         )
     if best := best_declaration(diagnosis.observed):
         declared, contracts = best
         advice = (
-            f"If the framework has it, declare {declared} next. No other single declaration makes more "
-            f"contracts apply: {', '.join(contracts)}."
+            f"If the framework has it, declare {respelled(declared)} next. No other single declaration "
+            f"makes more contracts apply: {', '.join(contracts)}."
         )
         yield "\n" + textwrap.fill(advice, WIDTH, break_on_hyphens=False)
     if diagnosis.violated:

@@ -1,6 +1,7 @@
 """A profile as the Python that declares it."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +11,7 @@ from rl_conformance.core.serialization import Record
 from rl_conformance.profile import Feature, Hook, Profile
 
 WIDTH = 100
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def literal(value: object) -> str:
@@ -26,18 +28,26 @@ def declaration(profile: Profile) -> Iterator[str]:
         yield from _set(f"Hook.{hook.name}: ", map(literal, sorted(profile.hooks[hook])), indent=8)
     yield "    },"
     yield from _set("features=", (f"Feature.{f.name}" for f in Feature if f in profile.features), indent=4)
-    yield from _wrapped(f"dialect={literal(profile.dialect)},", indent=4)
+    yield from wrapped(f"dialect={literal(profile.dialect)},", indent=4)
+
+
+def changed(record: Record) -> dict[str, object]:
+    """The fields that differ from their defaults."""
+    defaults = asdict(type(record)())
+    return {name: value for name, value in asdict(record).items() if value != defaults[name]}
 
 
 def _arguments(record: Record) -> Iterator[str]:
-    defaults = asdict(type(record)())
-    return (f"{name}={literal(value)}" for name, value in asdict(record).items() if value != defaults[name])
+    return (f"{name}={literal(value)}" for name, value in changed(record).items())
 
 
 def _set(label: str, members: Iterable[str], indent: int) -> list[str]:
     listed = ", ".join(members)
-    return _wrapped(f"{label}{{{listed}}}," if listed else f"{label}set(),", indent)
+    return wrapped(f"{label}{{{listed}}}," if listed else f"{label}set(),", indent)
 
 
-def _wrapped(text: str, indent: int) -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * (indent + 4))
+def wrapped(text: str, indent: int) -> list[str]:
+    """Code as indented lines, broken only after commas."""
+    glued = re.sub("(?<!,) ", _NO_BREAK, text)
+    lines = textwrap.wrap(glued, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * (indent + 4))
+    return [line.replace(_NO_BREAK, " ") for line in lines]

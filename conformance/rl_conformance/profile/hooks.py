@@ -6,25 +6,26 @@ from rl_conformance.core.serialization import Name
 class Hook(Name):
     """A moment at which a framework calls its callbacks. A framework may offer any subset."""
 
-    SETUP = "setup"
-    TRAINING_START = "training_start"
-    EPOCH_START = "epoch_start"
-    ROLLOUT_START = "rollout_start"
-    EPISODE_START = "episode_start"
-    STEP = "step"
-    EPISODE_END = "episode_end"
-    ROLLOUT_END = "rollout_end"
-    TRAIN_STEP = "train_step"
-    TRAIN_END = "train_end"
-    ITERATION_END = "iteration_end"
-    EVALUATION_START = "evaluation_start"
-    EVALUATION_END = "evaluation_end"
-    NEW_BEST = "new_best"
-    EPOCH_END = "epoch_end"
-    STATE_SAVE = "state_save"
-    STATE_LOAD = "state_load"
-    EXCEPTION = "exception"
-    TRAINING_END = "training_end"
+    # `rl-conformance explain` prints the comment of each hook and feature.
+    SETUP = "setup"  # the callback is attached to a trainer
+    TRAINING_START = "training_start"  # a run begins
+    EPOCH_START = "epoch_start"  # an epoch begins, which is a number of rollouts with their updates
+    ROLLOUT_START = "rollout_start"  # the collection of one batch begins
+    EPISODE_START = "episode_start"  # one env's episode begins
+    STEP = "step"  # a vector step was made, or one transition, as the dialect's `step_unit` says
+    EPISODE_END = "episode_end"  # one env's episode has ended
+    ROLLOUT_END = "rollout_end"  # a batch was collected, and is not yet learned from
+    TRAIN_STEP = "train_step"  # one update of one group
+    TRAIN_END = "train_end"  # one group's round of updates is over
+    ITERATION_END = "iteration_end"  # a rollout and all of its updates are over
+    EVALUATION_START = "evaluation_start"  # an evaluation begins
+    EVALUATION_END = "evaluation_end"  # an evaluation has ended
+    NEW_BEST = "new_best"  # an evaluation's score has beaten all earlier ones
+    EPOCH_END = "epoch_end"  # an epoch has ended
+    STATE_SAVE = "state_save"  # a checkpoint is written, and takes the callback's own state
+    STATE_LOAD = "state_load"  # that state is handed back from a checkpoint
+    EXCEPTION = "exception"  # an exception is leaving the training loop
+    TRAINING_END = "training_end"  # a run has ended
 
 
 OPENING_HOOKS = frozenset({Hook.TRAINING_START, Hook.EPOCH_START, Hook.ROLLOUT_START, Hook.EPISODE_START})
