@@ -68,12 +68,14 @@ class Workshop:
         path = os.pathsep.join((str(scripts), os.path.dirname(dotnet), os.environ["PATH"]))
         self._env = inherited | _QUIET | {"PATH": path, "DOTNET_CLI_HOME": str(scripts.parent / "home")}
 
+    def which(self, program):
+        return shutil.which(program, path=self._env["PATH"])
+
     def run(self, *words, **env):
         if words[0] == "pytest":  # it is only linked into the install, and has no script there
             words = ("python", "-m", *words)
-        program = shutil.which(words[0], path=self._env["PATH"])
         return subprocess.run(
-            [program, *map(str, words[1:])],
+            [self.which(words[0]), *map(str, words[1:])],
             cwd=self.folder,
             env=self._env | env,
             stdin=subprocess.DEVNULL,

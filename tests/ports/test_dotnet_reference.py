@@ -1,6 +1,7 @@
 """The C# reference and client. One build serves all of it."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ import pytest
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.scenario import saved
+from tests.ports import printed
 from tests.ports.dotnet_support import LOOP_FAMILIES, WITHOUT_BUILD_OUTPUT, Workshop, family
 from tests.support import REPOSITORY
 
@@ -16,6 +18,7 @@ ADAPTER = "reference_impl/dotnet/RlReference.Adapter"
 PEERS = ("dotnet", "tests/ports/dotnet/Peers/bin/Debug/net8.0/Peers.dll")
 DEMO = ("dotnet", "reference_impl/dotnet/RlReference.Demo/bin/Debug/net8.0/RlReference.Demo.dll")
 SAMPLE = REPOSITORY / "tests/samples/dotnet-checkpoint-1.json"
+FAILURE = REPOSITORY / "tests/samples/saved-failure-1.json"
 GERMAN = {"LC_ALL": "de_DE.UTF-8", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "0"}
 # The reference has neither these designs nor these hooks.
 UNSUPPORTED = {
@@ -59,6 +62,9 @@ LOGGING_FAULTS = {
     "FreezesLayerOnLoad": "state.all-trains-on",
     "KeepsOldEnvs": "state.other-envs",
     "SaysBorrowed": "loss.inputs-untouched",
+    "RoundsRolloutDown": "counting.budget",
+    "KeepsOneCheckpoint": "state.keeps-newest",
+    "SkipsFinalCheckpoint": "state.save-once",
 }
 
 
@@ -67,6 +73,14 @@ def shop(tmp_path_factory):
     shop = Workshop(tmp_path_factory)
     for folder in ("reference_impl/dotnet", "tests/ports/dotnet"):
         shutil.copytree(REPOSITORY / folder, shop.folder / folder, ignore=WITHOUT_BUILD_OUTPUT)
+    classes = "".join(
+        f'class {p.name}() : Peers.EpisodicAdapter("") {{\n'
+        f'public override Profile Profile => new("{p.name}") {{\n{code}\n}}; }}\n'
+        for p, code in printed.printed("csharp")
+    )
+    (shop.folder / "tests/ports/dotnet/Peers/Printed.cs").write_text(
+        f"using RlConformance;\nnamespace Printed;\n{classes}"
+    )
     shop.build("tests/ports/dotnet/Peers")
     return shop
 
@@ -108,7 +122,7 @@ def test_the_library_depends_on_nothing(shop):
 def faults(shop):
     target = f"exec:{' '.join(PEERS)} faults"
     nodes = [f"rl-conformance::{target}::{variant}::{contract}" for variant, contract in FAULTS.items()]
-    return shop.judge([*PEERS, "faults"], "--rl-strict", "--rl-depth=quick", *nodes)
+    return shop.judge([*PEERS, "faults"], "--rl-strict", "--rl-depth=quick", "--rl-save=failures", *nodes)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -126,6 +140,63 @@ def test_a_seeded_fault_is_caught_and_shrunk(faults, fault):
 def test_a_failure_replays(shop, faults):
     replayed = shop.report(shlex.split(faults.result("Modulo", "triggers.cadence")["evidence"]["replay"]))
     assert replayed.statuses("Modulo") == {"triggers.cadence": "failed"}
+
+
+def replay(shop, peers, path, **env):
+    """With nothing on the PATH but dotnet."""
+    return shop.run(*PEERS, peers, "--rl-load", path, PATH=os.path.dirname(shop.which("dotnet")), **env)
+
+
+@pytest.mark.parametrize("fault", ["LastVoteWins", "WrapsExceptions", "DropsGradients", "ForgetsTimesteps"])
+def test_a_saved_failure_replays_through_dotnet_alone(shop, faults, fault):
+    path = f"failures/{fault}.{FAULTS[fault]}.json"
+    assert f"--rl-load {path}" in faults.output
+    ran, evidence = replay(shop, "faults", path, **GERMAN), faults.result(fault, FAULTS[fault])["evidence"]
+    assert (ran.returncode, "The failure recurs" in ran.stdout) == (0, True), ran.stdout + ran.stderr
+    assert re.search(rf"> Event {evidence['marked']} .*{re.escape(evidence['problem'])}", ran.stdout)
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        (lambda text: text.replace("\n", "\r\n").encode("utf-16"), 0, "The failure recurs: all"),
+        (lambda text: text.replace("NeverEndsEvaluation", "Sound"), 1, "and is now: hook A evaluation_end"),
+        (lambda text: re.sub(r'("episode_length": )', r"\g<1>7", text), 1, "view.episode_length was 7"),
+        (lambda text: text.replace("NeverEndsEvaluation", "Other"), 2, "this program does not have"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), 2, "has format 2"),
+        (lambda text: text.replace('"done"', '"ready"'), 2, "not those of one scenario"),
+        (lambda text: text[:900], 2, "is damaged"),
+        (lambda text: SAMPLE.read_text(), 2, "is no saved failure"),
+    ],
+    ids=[
+        "as saved on Windows",
+        "mended",
+        "other values",
+        "other program",
+        "newer",
+        "no end",
+        "cut",
+        "other file",
+    ],
+)
+def test_a_saved_failure_of_format_1_says_what_has_changed(shop, tmp_path, change, code, words):
+    changed = change(FAILURE.read_text("utf-8"))
+    (path := tmp_path / "failure.json").write_bytes(changed.encode() if isinstance(changed, str) else changed)
+    ran = replay(shop, "designs", path, TMPDIR=str(tmp_path), DOTNET_EnableDiagnostics="0")
+    assert (ran.returncode, words in ran.stdout + ran.stderr) == (code, True), ran.stdout + ran.stderr
+    assert ("The port departs from the saved failure" in ran.stdout) == (code == 1)
+    assert len(ran.stderr.splitlines()) == (2 if code == 2 else 0)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_what_doctor_prints_compiles_and_declares_the_same(shop):
+    assert printed.declared(shop.run(*PEERS, "printed").stdout) == printed.wanted("csharp")
+
+
+def test_doctor_knows_the_language_and_a_hook_that_the_adapter_fires(shop):
+    ran = shop.run("rl-conformance", "doctor", f"exec:{' '.join(PEERS)} mistaken", "--variant=FiresItself")
+    assert "[Hook.TrainingStart] = []," in ran.stdout, ran.stdout + ran.stderr
+    assert "The adapter fires training_start itself" in ran.stdout
 
 
 @pytest.fixture(scope="module")
@@ -265,7 +336,7 @@ def test_a_bad_checkpoint_gets_a_plain_error(shop, tmp_path, damage, message):
 
 
 @pytest.mark.parametrize(
-    ("check", "printed"),
+    ("check", "said"),
     [
         ("cancelled-before", "Cancelled at 0"),
         ("cancelled-in-update", "Cancelled after 1 update"),
@@ -278,5 +349,5 @@ def test_a_bad_checkpoint_gets_a_plain_error(shop, tmp_path, damage, message):
         ("memory-is-bounded", "6 7 8\n"),
     ],
 )
-def test_the_library_beyond_the_contracts(shop, tmp_path, check, printed):
-    assert shop.run(*PEERS, check, tmp_path).stdout.startswith(printed)
+def test_the_library_beyond_the_contracts(shop, tmp_path, check, said):
+    assert shop.run(*PEERS, check, tmp_path).stdout.startswith(said)

@@ -20,6 +20,7 @@ _SETTINGS: dict[str, Any] = {
 _NEED_A_TARGET = (
     "--rl-strict",
     "--rl-replay",
+    "--rl-save",
     "--rl-known",
     "--rl-update-known",
     "--rl-like",
@@ -52,6 +53,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--rl-timeout", type=float, metavar="SECONDS", help="the time for one scenario (default: 30)")
     add("--rl-in-process", action="store_true", help="run a Python target inside pytest, for debuggers")
     add("--rl-replay", metavar="CASE", help="run only this scenario: a failure's token, or a JSON file")
+    add("--rl-save", metavar="FOLDER", help="save each failure of a port as a file that the port can replay")
     add("--rl-known", metavar="FILE", help="your known failures and capabilities; any change fails the run")
     add("--rl-update-known", action="store_true", help="write what this run finds to the file of --rl-known")
     add(

@@ -15,6 +15,7 @@ from rl_conformance.plugin.line_coverage import LineCoverage
 from rl_conformance.plugin.outcome import Outcome
 from rl_conformance.plugin.printing import Printing
 from rl_conformance.plugin.request import Request, own_node_id, read_request
+from rl_conformance.plugin.saving import Saving
 from rl_conformance.plugin.scheduling import Scheduling
 from rl_conformance.plugin.start import interrupt_on_termination, skipped_conftests, withdraw_reports
 from rl_conformance.reports.causes import names
@@ -50,6 +51,8 @@ def install(config: pytest.Config) -> None:
         install_benchmarks(config, request, outcome.overheads)
     if request.launch.cover:
         config.pluginmanager.register(LineCoverage(request), "rl-conformance-line-coverage")
+    if config.option.rl_save is not None:
+        config.pluginmanager.register(Saving(request, config), "rl-conformance-saving")
     if config.getoption("usepdb", False):
         config.pluginmanager.register(Debugging(request, config), "rl-conformance-debugging")
 

@@ -93,6 +93,9 @@ public sealed record Dialect
 
     /// <summary>Whether the framework may change the object in which a callback returns loss terms.</summary>
     public TermOwnership ReturnedTerms { get; init; } = TermOwnership.Borrowed;
+
+    /// <summary>Whether the loop waits for each hook, or queues it to another thread. That needs a <see cref="Lag"/>.</summary>
+    public HookDelivery HookDelivery { get; init; } = HookDelivery.Synchronous;
 }
 
 public enum StepUnit { Vector, Transition }
@@ -190,6 +193,8 @@ public enum LearningTime
 public enum LagUnit { VectorSteps, Rollouts }
 
 public enum LoadedCounters { Resumed, Zeroed }
+
+public enum HookDelivery { Synchronous, Queued }
 
 public enum TermOwnership
 {

@@ -208,6 +208,15 @@ public enum Feature
 
     /// <summary>The user can say by what evaluations are ranked. See <see cref="EvaluationNode.CustomScore"/>.</summary>
     CustomScore,
+
+    /// <summary>The trainer takes a <see cref="Scenario.RolloutSize"/> that the envs do not divide, and rounds up.</summary>
+    UnevenRollouts,
+
+    /// <summary>Only <see cref="CheckpointNode.Keep"/> checkpoints are kept.</summary>
+    KeepCheckpoints,
+
+    /// <summary>A setting asks for one more checkpoint when a run ends: <see cref="CheckpointNode.AtEnd"/>.</summary>
+    FinalCheckpoint,
 }
 
 /// <summary>Scenarios that the framework cannot take. They are never generated.</summary>

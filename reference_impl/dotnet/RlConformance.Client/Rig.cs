@@ -112,13 +112,15 @@ public sealed class Rig
     /// <summary>Passes on that the framework had a recording written. For <see cref="Feature.Recording"/>.</summary>
     public void NoteDump(string? suffix) => _stage.Note(new { type = "dumped", suffix });
 
-    internal void RemoveFolder()
+    internal void RemoveFolder() => Remove(_folder);
+
+    internal static void Remove(string? folder)
     {
         try
         {
-            if (_folder is not null)
+            if (folder is not null)
             {
-                Directory.Delete(_folder, recursive: true);
+                Directory.Delete(folder, recursive: true);
             }
         }
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)

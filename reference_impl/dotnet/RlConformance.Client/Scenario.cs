@@ -13,6 +13,9 @@ public sealed record Scenario
     /// <summary>Vector steps in one rollout; or episodes, where the dialect says so.</summary>
     public int Rollout { get; init; } = 2;
 
+    /// <summary>The timesteps to ask for in a rollout, where the framework takes one number for all envs.</summary>
+    public int RolloutSize => (Envs * Rollout) - Shortfall;
+
     /// <summary>Rollouts in one epoch.</summary>
     public int Epoch { get; init; } = 1;
 
@@ -52,6 +55,9 @@ public sealed record Scenario
 
     [JsonInclude]
     internal IReadOnlyList<Run> Runs { get; init; } = [new()];
+
+    [JsonInclude]
+    internal int Shortfall { get; init; }
 
     [JsonInclude]
     internal IReadOnlyList<string> NamedOptions { get; init; } = [];
@@ -154,9 +160,16 @@ public enum EvaluationUnit { Episodes, Frames }
 /// <summary>An entry of <see cref="EnvStep.Info"/> to report, under <paramref name="OutKey"/> if there is one.</summary>
 public sealed record LogKey(string Key, string? OutKey = null);
 
-/// <summary>The framework's periodic checkpoint. Keep only the newest, where that can be chosen.</summary>
+/// <summary>The framework's periodic checkpoint.</summary>
 /// <param name="Period">In the unit of the dialect's cadence.</param>
-public sealed record CheckpointNode(int Period = 1) : Node;
+public sealed record CheckpointNode(int Period = 1) : Node
+{
+    /// <summary>How many of the newest to keep, where that can be chosen.</summary>
+    public int Keep { get; init; } = 1;
+
+    /// <summary>Whether to ask for a checkpoint at the end of each run too.</summary>
+    public bool AtEnd { get; init; }
+}
 
 /// <summary>One of the framework's own ways to end a run. <see cref="StopperRule"/> says what the numbers mean.</summary>
 public sealed record StopperNode(StopperRule Rule = StopperRule.Episodes, int Count = 1, double Threshold = 0) : Node;

@@ -97,7 +97,7 @@ internal sealed class Stage(Wire wire, Play play)
                 wire.Send(new { type = "terms_reread", probe, call, terms });
             }
 
-            wire.Send(new { type = "run_end", outcome, error, weights, site, byAdapter });
+            wire.Send(new { type = "run_end", outcome, error, weights, kept = Watch.Kept, site, byAdapter });
             return outcome;
         }
     }

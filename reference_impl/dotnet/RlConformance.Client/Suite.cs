@@ -6,6 +6,7 @@ namespace RlConformance;
 public static class Suite
 {
     /// <summary>Says hello, then plays scenarios until the suite is done.</summary>
+    /// <remarks>With the arguments <c>--rl-load FILE</c>, the program replays a saved failure instead, and needs no suite.</remarks>
     /// <param name="name">The framework's name.</param>
     /// <param name="version">Its version.</param>
     /// <param name="variants">An adapter for each variant, such as each algorithm.</param>
@@ -16,13 +17,38 @@ public static class Suite
     /// <summary>The same, with more for reports to say of the framework.</summary>
     public static int Serve(LibraryInfo library, params Adapter[] variants)
     {
-        if (!Console.IsInputRedirected)
+        try
         {
-            Console.Error.WriteLine("This program talks to pytest. Run: pytest --rl-conformance=\"exec:THIS COMMAND\"");
-            return 2;
+            if (SavedFailure.NamedBy(Environment.GetCommandLineArgs()) is { } failure)
+            {
+                return new ReplayWire(failure).Play(variants);
+            }
+        }
+        catch (AdapterException error)
+        {
+            return Refuse(error.Message, error.Fix);
+        }
+        catch (JsonException error)
+        {
+            return Refuse($"The saved failure cannot be played: {error.Message}", "save it again with this release of the suite.");
         }
 
-        var wire = new Wire();
+        return Console.IsInputRedirected
+            ? Converse(library, variants)
+            : Refuse(
+                "This program talks to pytest.",
+                "run pytest \"--rl-conformance=exec:THIS COMMAND\", or replay a saved failure with --rl-load FILE.");
+    }
+
+    private static int Refuse(string cause, string fix)
+    {
+        Console.Error.WriteLine($"{Wire.Harmless(cause)}{Environment.NewLine}Fix: {fix}");
+        return 2;
+    }
+
+    private static int Converse(LibraryInfo library, Adapter[] variants)
+    {
+        var wire = new ConsoleWire();
         try
         {
             var profiles = Array.ConvertAll(variants, adapter => adapter.Profile);

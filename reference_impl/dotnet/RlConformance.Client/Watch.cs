@@ -6,12 +6,12 @@ namespace RlConformance;
 /// <summary>Looks at weights, mode, statistics and checkpoints before each message, and reports what has changed.</summary>
 internal sealed class Watch(Wire wire)
 {
+    private readonly List<string> _written = [];
     private bool _active; // Only while a trainer trains: a half-built one cannot be read.
     private bool _awaitsFirstUse; // Some frameworks restore a checkpoint only once they train.
     private string[]? _arrays; // A digest of each array of weights.
     private string? _statistics;
     private bool? _training;
-    private string? _newest;
     private Dictionary<string, Fingerprint> _onDisk = [];
 
     public Func<IEnumerable<IEnumerable<double>>>? Weights { get; set; }
@@ -27,7 +27,10 @@ internal sealed class Watch(Wire wire)
     public Func<IEnumerable<string>>? Checkpoints { get; set; }
 
     /// <summary>The checkpoint that was written last, if it is still there.</summary>
-    public string? NewestCheckpoint => Path.Exists(_newest) ? _newest : null;
+    public string? NewestCheckpoint => _written is [.., var newest] && Path.Exists(newest) ? newest : null;
+
+    /// <summary>The numbers of the saves whose files were there at the last look, and not written over.</summary>
+    public int[]? Kept => Checkpoints is null ? null : [.. _onDisk.Keys.Select(path => _written.LastIndexOf(path)).Order()];
 
     private string? WeightsDigest => _arrays is null ? null : Digest(MemoryMarshal.AsBytes(string.Concat(_arrays).AsSpan()));
 
@@ -92,7 +95,7 @@ internal sealed class Watch(Wire wire)
         _onDisk = paths.Distinct().ToDictionary(path => path, Fingerprint.Of);
         foreach (var (path, _) in _onDisk.Except(former).OrderBy(entry => entry.Value.Written))
         {
-            _newest = path;
+            _written.Add(path);
             SendState("saved");
         }
     }

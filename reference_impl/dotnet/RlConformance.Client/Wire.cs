@@ -3,22 +3,13 @@ using System.Text.Json;
 
 namespace RlConformance;
 
-/// <summary>The line to the suite: one JSON message a line, on standard input and output.</summary>
-internal sealed class Wire
+/// <summary>The line to the suite, or to what stands in for it.</summary>
+internal abstract class Wire
 {
-    private const int Version = 1;
-
-    // Raw streams: the console's own writer may add a BOM, or use the terminal's code page.
-    private readonly Stream _output = Console.OpenStandardOutput();
-    private readonly StreamReader _input = new(Console.OpenStandardInput(), Encoding.UTF8);
     private long _calls;
 
-    /// <summary>Takes over the console, so that the framework can print and read freely.</summary>
-    public Wire()
-    {
-        Console.SetOut(Console.Error);
-        Console.SetIn(TextReader.Null);
-    }
+    /// <summary>Text from a file, without the control characters that a terminal would obey.</summary>
+    public static string Harmless(string? text) => string.Concat((text ?? "").Select(letter => char.IsControl(letter) ? '?' : letter));
 
     /// <summary>Sends a message that needs no answer.</summary>
     public void Send(object body) => Write(id: null, body);
@@ -38,7 +29,29 @@ internal sealed class Wire
     }
 
     /// <summary>The body of the suite's next message; null when there are no more.</summary>
-    public JsonElement? Receive()
+    public abstract JsonElement? Receive();
+
+    protected abstract void Write(long? id, object body);
+}
+
+/// <summary>One JSON message a line, on standard input and output.</summary>
+internal sealed class ConsoleWire : Wire
+{
+    private const int Version = 1;
+
+    // Raw streams: the console's own writer may add a BOM, or use the terminal's code page.
+    private readonly Stream _output = Console.OpenStandardOutput();
+    private readonly StreamReader _input = new(Console.OpenStandardInput(), Encoding.UTF8);
+
+    /// <summary>Takes over the console, so that the framework can print and read freely.</summary>
+    public ConsoleWire()
+    {
+        Console.SetError(new StreamWriter(Console.OpenStandardError()) { AutoFlush = true }); // The suite reads UTF-8.
+        Console.SetOut(Console.Error);
+        Console.SetIn(TextReader.Null);
+    }
+
+    public override JsonElement? Receive()
     {
         if (_input.ReadLine() is not { } line)
         {
@@ -49,7 +62,7 @@ internal sealed class Wire
         return message.RootElement.GetProperty("body").Clone();
     }
 
-    private void Write(long? id, object body)
+    protected override void Write(long? id, object body)
     {
         _output.Write([.. JsonSerializer.SerializeToUtf8Bytes(new { rlc = Version, id, body }, Json.Options), (byte)'\n']);
         _output.Flush();

@@ -70,7 +70,8 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
         for (var done = 1; done <= rollouts; done++)
         {
             var goOn = true;
-            for (var step = 0; step < settings.Rollout; step++)
+            var steps = (settings.RolloutSize + (fault == "RoundsRolloutDown" ? 0 : envs.Count - 1)) / envs.Count;
+            for (var step = 0; step < (_loaded ? settings.Rollout : steps); step++)
             {
                 goOn &= Step(_lengths);
             }
@@ -82,9 +83,10 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
                 Log(clock.GetElapsedTime(_began.Value));
             }
 
-            if (settings.Checkpoint is { } saves && State.Iterations % saves.Period == 0)
+            if (settings.Checkpoint is { } saves
+                && (State.Iterations % saves.Period == 0 || (saves.AtEnd && done == rollouts && fault != "SkipsFinalCheckpoint")))
             {
-                File.WriteAllText(Path.Combine(Folder!, "state.json"), JsonSerializer.Serialize(State));
+                Save(fault == "KeepsOneCheckpoint" ? 1 : saves.Keep);
             }
 
             if ((settings.Evaluation is { } plan && State.Iterations % plan.Period == 0 && HasPlateaued(plan)) || !goOn)
@@ -123,6 +125,12 @@ internal sealed class LoggingTrainer(IReadOnlyList<WitnessEnv> envs, Scenario se
             State.Layers[0][0] += State.Rate;
             State.Layers[1][1] += _loaded && fault == "FreezesLayerOnLoad" ? 0 : State.Rate;
         }
+    }
+
+    private void Save(int keep)
+    {
+        File.WriteAllText(Path.Combine(Folder!, $"{State.Iterations:D4}.json"), JsonSerializer.Serialize(State));
+        Directory.GetFiles(Folder!).Order(StringComparer.Ordinal).SkipLast(keep).ToList().ForEach(File.Delete);
     }
 
     private void Log(TimeSpan elapsed)
@@ -169,7 +177,8 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
         .. new[]
         {
             "Logging", "IgnoresLogPeriod", "KeepsStartTime", "DropsRecords", "NormalizesEvaluation", "RanksByReturn",
-            "HalvesRateOnLoad", "FreezesLayerOnLoad", "KeepsOldEnvs", "SaysBorrowed",
+            "HalvesRateOnLoad", "FreezesLayerOnLoad", "KeepsOldEnvs", "SaysBorrowed", "RoundsRolloutDown",
+            "KeepsOneCheckpoint", "SkipsFinalCheckpoint",
         }.Select(fault => new LoggingAdapter(fault)),
     ];
 
@@ -180,7 +189,7 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
         [
             Feature.Continue, Feature.Weights, Feature.Updates, Feature.LossTerms, Feature.Evaluation, Feature.Normalizer,
             Feature.PlateauStopper, Feature.Checkpoints, Feature.Load, Feature.LoadOtherEnvs, Feature.Hyperparameters,
-            Feature.CustomScore,
+            Feature.CustomScore, Feature.UnevenRollouts, Feature.KeepCheckpoints, Feature.FinalCheckpoint,
         ],
         Options = ["terse"],
         Settings = [TrainerSetting.Evaluation, TrainerSetting.Checkpoints, TrainerSetting.Stoppers],

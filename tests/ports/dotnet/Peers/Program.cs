@@ -14,6 +14,10 @@ switch (args[0])
         return Suite.Serve(library, LoggingAdapter.All);
     case "mistaken":
         return Suite.Serve("Mistaken", "", new DeclaresLists(), new ThrowsItself(), new FiresItself());
+    case "printed":
+        // The test writes these classes before it builds.
+        var printed = typeof(Noisy).Assembly.GetTypes().Where(type => type.Namespace == "Printed").OrderBy(type => type.Name);
+        return Suite.Serve("Printed", "", [.. printed.Select(Activator.CreateInstance).Cast<Adapter>()]);
     case "noisy":
         return Suite.Serve("Noisy", "", new Noisy());
     case "culture":
