@@ -15,6 +15,7 @@ from tests.ports import client_names
 from tests.support import REPOSITORY
 
 CLIENTS = {"dotnet": client_names.dotnet(), "rust": client_names.rust()}
+PAGES = {"dotnet": "docs/dotnet-client.md", "rust": "docs/porting-rust.md"}
 RECORDS = (Profile, Dialect, Cadence, Limits, Log, View, LoopScenario, Run, *get_args(Node))
 TITLES = {"Profile.hooks": "Values", "Profile.features": "Features", "View": "Values"}
 # The suite's envs and scripts act these out, so no port has a use for them.
@@ -71,7 +72,7 @@ def message_names(client):
 
 
 def stated(language):
-    page = (REPOSITORY / f"docs/porting-{language}.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / PAGES[language]).read_text(encoding="utf-8")
     section = page.partition("## What the client leaves out\n")[2].partition("\n## ")[0]
     rows = re.findall(r"(?m)^\| `?([\w.]+)`? \| (`.*?) \|", section)
     return {title: set(re.findall(r"`(\w+)`", cell)) for title, cell in rows}
@@ -83,7 +84,7 @@ def test_the_manual_lists_just_what_a_client_leaves_out(language):
     for title, wanted, known in [*names(CLIENTS[language]), *message_names(CLIENTS[language])]:
         if wanted - known:
             left_out.setdefault(title, set()).update(wanted - known)
-    assert left_out == stated(language), f"add it to the client, or to the table in porting-{language}.md"
+    assert left_out == stated(language), f"add it to the client, or to the table in {PAGES[language]}"
 
 
 @pytest.mark.parametrize("language", CLIENTS)

@@ -11,6 +11,7 @@ from tests.ports.dotnet_support import LOOP_FAMILIES, Workshop, family, install_
 from tests.support import REPOSITORY
 
 TUTORIAL = (REPOSITORY / "docs/porting-dotnet.md").read_text(encoding="utf-8")
+CLIENT_PAGE = (REPOSITORY / "docs/dotnet-client.md").read_text(encoding="utf-8")
 STAGES = re.findall(
     r"^## \d\. (\w+)\n.*?<!-- file: myport/Port/(\S+) -->\n```csharp\n(.*?)```",
     TUTORIAL,
@@ -98,12 +99,17 @@ def test_the_printed_commands_say_what_to_write_first(shop, commands):
     build, judge = commands
     built = shop.run(*build)
     assert built.returncode == 0, built.stdout
-    outcome = shop.report(judge)
+    outcome = shop.report([*judge, "--rl-save=failures"])
     assert outcome.code == 1
     assert outcome.having("Trainer", "failed", "error") == {"ordering.start-end-once"}, outcome.output
     assert "training_start" in outcome.result("Trainer", "ordering.start-end-once")["message"]
     assert "Next to work on: ordering.start-end-once" in outcome.output
     assert judge in [shlex.split(line) for line in TUTORIAL.splitlines() if line.startswith("pytest ")]
+
+    save, replay = map(shlex.split, re.search(r"(pytest .*--rl-save.*)\n(.*)", CLIENT_PAGE).groups())
+    assert save == [*judge, "--rl-save=failures"]
+    replayed = shop.run(*replay[:2], "--no-build", *replay[2:])
+    assert "The failure recurs" in replayed.stdout, replayed.stdout + replayed.stderr
 
 
 def test_the_tutorial_takes_the_families_in_order():
@@ -140,7 +146,7 @@ def test_the_summary_names_a_contract_of_the_next_stage(stages):
     assert tuple(re.findall(r"Next to work on: (\w+)\.", stages.output)) == LOOP_FAMILIES
 
 
-def test_the_tutorials_episodic_profile_is_the_tested_one():
-    shown = re.search(r"```csharp\n(public override Profile.*?)```", TUTORIAL, re.DOTALL)[1]
+def test_the_manuals_episodic_profile_is_the_tested_one():
+    shown = re.search(r"```csharp\n(public override Profile.*?)```", CLIENT_PAGE, re.DOTALL)[1]
     tested = (REPOSITORY / "tests/ports/dotnet/Peers/Episodic.cs").read_text()
     assert " ".join(shown.split()) in " ".join(tested.split())

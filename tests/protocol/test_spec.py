@@ -3,13 +3,17 @@
 import json
 import re
 from importlib.util import find_spec
+from typing import get_args, get_type_hints
 
 import pytest
 
+from rl_conformance.core.serialization import to_plain
+from rl_conformance.profile import Cadence, Dialect, Limits
 from rl_conformance.protocol.codec import read_line
-from rl_conformance.protocol.messages import MAX_LINE_BYTES, MAX_SCENARIO_BYTES
+from rl_conformance.protocol.messages import MAX_LINE_BYTES, MAX_SCENARIO_BYTES, FromSuite, FromTarget
+from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.loop import LoopScenario
-from rl_conformance.scenario.nodes import ProbeNode
+from rl_conformance.scenario.nodes import Node, ProbeNode
 from tests.protocol.talking import SAMPLE, parsed, peer, play, recording, started
 from tests.support import REPOSITORY, require, verdicts
 from tools.generate_schemas import files
@@ -78,6 +82,21 @@ def test_each_kind_of_line_of_a_whole_run_fits_its_schema(validators):
 )
 def test_the_schema_refuses_what_the_suite_refuses(validators, body):
     assert not validators["port"].is_valid({"rlc": 1, "body": body})
+
+
+def test_the_spec_links_each_message_and_each_part_of_a_scenario():
+    bodies = (get_args(get_type_hints(line)["body"]) for line in (FromTarget, FromSuite))
+    shapes = {
+        kind.__name__.lower() for kinds in (*bodies, get_args(Node), get_args(Scenario)) for kind in kinds
+    }
+    assert shapes - set(re.findall(r"schemas/README.md#(\w+)", SPEC)) == set()
+
+
+@pytest.mark.parametrize("record", [Dialect, Cadence, Limits])
+def test_the_spec_gives_the_defaults_of_a_silent_hello(record):
+    (row,) = re.findall(rf"(?m)^\| .*#{record.__name__.lower()}\).*? \| (.*) \|$", SPEC)
+    stated = {key: json.loads(value) for key, value in re.findall(r"`(\w+): (.*?)`", row)}
+    assert stated == {key: value for key, value in to_plain(record()).items() if not isinstance(value, dict)}
 
 
 def test_the_spec_states_the_limits():
