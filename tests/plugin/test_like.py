@@ -202,6 +202,12 @@ def test_a_bad_value_is_refused_with_the_fix(project, value, text, words):
     assert (run.code, words in run.text, "Fix: " in run.text) == (4, True, True), run.text
 
 
+def test_the_originals_report_is_not_overwritten(port, project):
+    run = port("TinyAdapter()", options=(LIKE, "--rl-report=./original.json"))
+    assert (run.code, "which --rl-like reads" in run.text) == (4, True)
+    assert (project.path / "original.json").read_bytes() == ORIGINAL.read_bytes()
+
+
 def test_the_shipped_originals_are_found_as_people_spell_them(tmp_path):
     values = ["Stable-Baselines3:ppo", "stable_baselines3:PPO", " stable_baselines3 "]
     originals = read_originals(values, tmp_path.joinpath)

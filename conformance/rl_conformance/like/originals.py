@@ -21,6 +21,7 @@ from rl_conformance.reports import report as reports
 from rl_conformance.results.recordings import Recording
 from rl_conformance.results.verdicts import Result
 
+_REPORT = re.compile(r"(.*?\.json)(?::(.*))?", re.I | re.S)
 _FROM_A_REPORT = (
     "judge the original with --rl-report=original.json, and pass --rl-like=original.json:VARIANT."
 )
@@ -68,7 +69,7 @@ def read_originals(values: Iterable[str], path_of: Callable[[str], Path]) -> tup
     """Those that the values of `--rl-like` name, each once. Raises `InputError`."""
     found: dict[str, Original] = {}
     for value in dict.fromkeys(value.strip() for value in values):
-        if file := re.fullmatch(r"(.*?\.json)(?::(.*))?", value, re.I | re.S):
+        if file := _REPORT.fullmatch(value):
             originals = _in_report(path_of(file[1]), file[2] or "")
         else:
             framework, _, variant = value.partition(":")
@@ -80,6 +81,11 @@ def read_originals(values: Iterable[str], path_of: Callable[[str], Path]) -> tup
                     "hold a port to one of them in each run.",
                 )
     return tuple(found.values())
+
+
+def report_names(values: Iterable[str]) -> list[str]:
+    """The files among the values of `--rl-like`."""
+    return [file[1] for value in values if (file := _REPORT.fullmatch(value.strip()))]
 
 
 def pair(originals: Sequence[Original], variants: Sequence[Profile]) -> dict[str, Original]:

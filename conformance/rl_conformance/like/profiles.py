@@ -11,7 +11,7 @@ from rl_conformance.known_failures.capabilities import FEATURES, declared
 from rl_conformance.profile import Feature, Profile
 
 _STOPPING = ("stop_hook", "stop_latency", "stop_steps", "later_siblings", "rollout_end_after_stop")
-# An original without one of these things has made no choice about it, so the port keeps its own.
+# Only where both sides have one of these things is there a choice about it to be held to.
 _ABOUT: Mapping[str, Need | Feature] = {
     **dict.fromkeys((*_STOPPING, "none_means"), STOP),
     **dict.fromkeys(("loss_effect", "equal_keys", "returned_terms"), Feature.LOSS_TERMS),
@@ -23,6 +23,7 @@ _ABOUT: Mapping[str, Need | Feature] = {
     "frame_skip": Feature.FRAME_SKIP,
     "delivery": Feature.EVENTS,
     "groups": at_least_two("groups"),
+    "truncated_reward": offered(None, "rewards"),
     "update_unit": offered(None, "updates"),
 }
 
@@ -32,7 +33,7 @@ def held_to(original: Profile, port: Profile) -> Profile:
     choices = {
         name: choice
         for name, choice in asdict(original.dialect).items()
-        if name not in _ABOUT or as_need(_ABOUT[name]).met(original)
+        if name not in _ABOUT or all(map(as_need(_ABOUT[name]).met, (original, port)))
     }
     # The channel says how the port's adapter asks for a stop, which the suite cannot change.
     if choices.pop("stop_channel") != port.dialect.stop_channel:

@@ -18,7 +18,7 @@ from rl_conformance.engine.judge import Settings
 from rl_conformance.engine.target import Launch
 from rl_conformance.generation.pool import Depth
 from rl_conformance.known_failures.comparing import KnownFile
-from rl_conformance.like.originals import Original, read_originals
+from rl_conformance.like.originals import Original, read_originals, report_names
 from rl_conformance.plugin.options import is_given, setting
 from rl_conformance.results.node_ids import ROOT, plain_target
 from rl_conformance.scenario import saved
@@ -61,6 +61,11 @@ def read_request(config: pytest.Config) -> Request:
         raise InputError("--rl-conformance has no target.", "name one, as in --rl-conformance=reference.")
     for path in paths:
         reports.check_destination(path)
+        if is_an_original(config, path):
+            raise InputError(
+                f"--rl-report would overwrite {path}, which --rl-like reads.",
+                "give the new report another name.",
+            )
     depth = (setting(config, "rl_depth") or Settings.depth).strip().lower()
     if depth not in get_args(Depth):
         raise InputError(f"rl_depth is {depth}.", f"choose one of {', '.join(get_args(Depth))}.")
@@ -91,6 +96,12 @@ def target_names(config: pytest.Config) -> tuple[str, ...]:
 def report_paths(config: pytest.Config) -> tuple[Path, ...]:
     """The reports to write."""
     return tuple(_path(config, "rl_report", name) for name in setting(config, "rl_report") or ())
+
+
+def is_an_original(config: pytest.Config, path: Path) -> bool:
+    """Whether `--rl-like` reads this file."""
+    read = (_path(config, "rl_like", name) for name in report_names(setting(config, "rl_like") or ()))
+    return os.path.realpath(path) in map(os.path.realpath, read)
 
 
 def own_node_id(argument: str) -> str | None:
