@@ -1,15 +1,15 @@
 """Sending the notices of a scenario that needs no answers, from any thread."""
 
 import threading
-import traceback
 from typing import Any
 
 import msgspec
 
 from rl_conformance.core.errors import SuiteError, TargetError
 from rl_conformance.core.serialization import from_plain, to_plain
+from rl_conformance.harness import exceptions
 from rl_conformance.harness.channel import Channel
-from rl_conformance.harness.source_lines import SourceLines, short_path
+from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.trace.base import Event
 
 
@@ -60,9 +60,6 @@ class Notices:
     def blame(self, error: Exception) -> dict[str, Any]:
         """The fields of the event for an exception that the scenario did not ask for."""
         if self.source_lines:
-            traceback.print_exception(error)  # evidence, should this be the smoke scenario
-        origin = traceback.extract_tb(error.__traceback__)[-1]
-        text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
-        site = f"{short_path(origin.filename)}:{origin.lineno}"
+            exceptions.print_traceback(error)
         by_adapter = bool(self.source_lines and self.source_lines.is_adapters(error))
-        return {"error": text, "site": site, "by_adapter": by_adapter}
+        return {**exceptions.event_fields(error), "by_adapter": by_adapter}

@@ -4,17 +4,16 @@ import gc
 import sys
 import time
 import timeit
-import traceback
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from rl_conformance.core.errors import SuiteError, TargetError
-from rl_conformance.core.escaping import block
 from rl_conformance.harness import cartpole
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.benchmark import Benchmark, Timed
+from rl_conformance.harness.exceptions import last_frames
 from rl_conformance.profile import Hook
 from rl_conformance.protocol.messages import Measure, Measured, Workload
 
@@ -36,9 +35,8 @@ class Timer:
         except SuiteError:
             raise
         except (Exception, SystemExit) as error:
-            evidence = block("".join(traceback.format_exception(error, limit=-3)[1:]))
             raise TargetError(
-                f"The benchmark of {request.workload} raised.", "correct it there.", evidence
+                f"The benchmark of {request.workload} raised.", "correct it there.", last_frames(error)
             ) from None
 
     def _measure(self, request: Measure) -> Measured:

@@ -1,15 +1,14 @@
 """Playing a scenario of any kind."""
 
-import traceback
 from contextlib import closing
 
 from rl_conformance.core.errors import SuiteError, TargetError
-from rl_conformance.core.escaping import block
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.drivers.learner import LearnerPlayer
 from rl_conformance.harness.drivers.loop import LoopPlayer
 from rl_conformance.harness.drivers.metrics import EventsPlayer
+from rl_conformance.harness.exceptions import last_frames
 from rl_conformance.harness.notices import Notices
 from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.scenario import Scenario
@@ -31,5 +30,6 @@ def play(adapter: Adapter, scenario: Scenario, channel: Channel, scratch: str, *
     except SuiteError:
         raise
     except Exception as error:
-        evidence = block("".join(traceback.format_exception(error, limit=-3)[1:]))
-        raise TargetError("The adapter raised outside a run.", "correct it there.", evidence) from None
+        raise TargetError(
+            "The adapter raised outside a run.", "correct it there.", last_frames(error)
+        ) from None

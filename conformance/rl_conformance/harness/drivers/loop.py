@@ -1,23 +1,20 @@
 """Playing a loop scenario through an adapter."""
 
 import shutil
-import sys
 import threading
-import time
-import traceback
 from typing import Any
 
 from msgspec.structs import replace
 
 from rl_conformance.core.errors import SuiteError
-from rl_conformance.core.escaping import one_line
-from rl_conformance.harness import handles
+from rl_conformance.harness import exceptions, handles
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.channel import Channel, Halted
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig, Session
-from rl_conformance.harness.source_lines import SourceLines, is_ours, short_path
+from rl_conformance.harness.source_lines import SourceLines
 from rl_conformance.harness.terms import TermMaker
+from rl_conformance.harness.threads import join_new_threads
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.scenario.loop import LoopScenario, Run
 from rl_conformance.scenario.nodes import (
@@ -58,11 +55,8 @@ class LoopPlayer:
                 if outcome != "returned" and (outcome, run.mode) != ("propagated", "load"):
                     break
                 outcome = self._play_run(run)
-            # A hook from a thread that outlives the run is a finding, so give it a moment to come.
-            deadline = time.monotonic() + _LINGER_SECONDS
-            for thread in set(threading.enumerate()) - threads:
-                if thread.is_alive():
-                    thread.join(max(0.0, deadline - time.monotonic()))
+            # A hook from a thread that outlives the run is a violation, so give it a moment to come.
+            join_new_threads(threads, _LINGER_SECONDS)
         finally:
             with self._session.lock:
                 handles.release(self._session.key)
@@ -143,15 +137,10 @@ class LoopPlayer:
 
     def _raised(self, error: Exception) -> RunEnd:
         if self._session.source_lines:
-            lines = "".join(traceback.format_exception(error)).split("\n")
-            print(*map(one_line, lines), sep="\n", file=sys.stderr)  # evidence, for a smoke scenario
-        frames = traceback.extract_tb(error.__traceback__)
-        origin = next((frame for frame in reversed(frames) if not is_ours(frame.filename)), frames[-1])
-        site = f"{short_path(origin.filename)}:{origin.lineno}"
-        text = f"{type(error).__name__}: {error}"[:1000].encode("utf-8", "backslashreplace").decode()
+            exceptions.print_traceback(error)
         # After a scripted exception, anything may follow from it.
         by_adapter = self._session.raised is None and self._code.is_adapters(error)
-        return RunEnd(outcome="raised", error=text, site=site, by_adapter=by_adapter)
+        return RunEnd(outcome="raised", by_adapter=by_adapter, **exceptions.event_fields(error))
 
     def _send(self, event: Any) -> None:
         with self._session.lock:

@@ -11,6 +11,7 @@ from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import Real
 from rl_conformance.harness.channel import ScriptedError
 from rl_conformance.harness.notices import Notices
+from rl_conformance.harness.threads import join_new_threads
 from rl_conformance.scenario.events import (
     SLOW_SECONDS,
     EventsScenario,
@@ -181,10 +182,7 @@ class EventsPlayer:
             return
         self._notices.note(Finished())
         if self._scenario.slow or not self._rig.renderer.ended:
-            deadline = time.monotonic() + _LINGER_SECONDS
-            for thread in set(threading.enumerate()) - threads:
-                if thread.is_alive():
-                    thread.join(max(0.0, deadline - time.monotonic()))
+            join_new_threads(threads, _LINGER_SECONDS)
 
     def _send_all(self, processor: Any) -> None:
         adapter, scenario = self._adapter, self._scenario
