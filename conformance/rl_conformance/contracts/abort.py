@@ -8,6 +8,7 @@ from rl_conformance.contracts.analysis.stoppers import due_at, is_a_tie, last_mo
 from rl_conformance.contracts.analysis.stopping import overrun, precedes_its_update, stop_is_obeyed
 from rl_conformance.contracts.base import Check, expect, raised, require, unseen
 from rl_conformance.contracts.needs import (
+    LEARNING,
     LOOP,
     SECOND_RUN,
     STOP,
@@ -29,7 +30,6 @@ from rl_conformance.trace.runs import RunRecord, only
 _READS_RESULT = "the code that calls the stop hook and reads its result"
 _COMBINES = "the code that combines the callbacks' answers"
 _AROUND_THE_LOOP = (Hook.SETUP, Hook.STATE_LOAD, Hook.TRAINING_START, Hook.TRAINING_END)
-_LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
 _STOPS_BEFORE_UPDATES = Need(
     "stop_latency at_once or end_of_rollout",
     lambda p: (
@@ -77,7 +77,7 @@ def a_stop_request_stops(case: LoopCase) -> Iterator[Check]:
 
 @contract(
     "abort.no-update-after",
-    needs=[STOP, _LEARNING, _STOPS_BEFORE_UPDATES],
+    needs=[STOP, LEARNING, _STOPS_BEFORE_UPDATES],
     look_at="the code between collecting and training",
 )
 def no_update_follows_a_stop(case: LoopCase) -> Iterator[Check]:

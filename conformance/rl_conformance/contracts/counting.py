@@ -11,12 +11,26 @@ from rl_conformance.contracts.analysis.counters import (
     timesteps_are_right,
     updates_are_right,
 )
-from rl_conformance.contracts.analysis.learning import due_rollouts, has_waited_enough, learning_in
+from rl_conformance.contracts.analysis.learning import (
+    due_rollouts,
+    has_waited_enough,
+    learning_in,
+    rollouts_of,
+)
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
 from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
 from rl_conformance.contracts.base import Check, expect, require
-from rl_conformance.contracts.needs import LOOP, SECOND_RUN, Need, dialect, each_offered, either, offered
+from rl_conformance.contracts.needs import (
+    LEARNING,
+    LOOP,
+    SECOND_RUN,
+    Need,
+    dialect,
+    each_offered,
+    either,
+    offered,
+)
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.profile.values import Transition
@@ -31,11 +45,7 @@ _WITHIN_AN_EPOCH = (
 )
 _LEARNS = "the condition under which the loop trains"
 _SEEN_LEARNING = "a first run that the witness sees learn"
-_ONLINE_LEARNING = (
-    LOOP,
-    either(Feature.WEIGHTS, Feature.UPDATES),
-    dialect("learns", "after_rollout", "within_rollout"),
-)
+_ONLINE_LEARNING = (LOOP, LEARNING, dialect("learns", "after_rollout", "within_rollout"))
 _DATA_COUNTER = Need(
     "timesteps in the step, rollout_end or episode_end hook", lambda p: data_hook(p) is not None
 )
@@ -300,8 +310,10 @@ def later_runs_learn(case: LoopCase) -> Iterator[Check]:
     run learned, and the later one has two rollouts beyond a warm-up as long as the first run's. It must also
     have ended an episode in each env, and have more rollouts than the first run ever went without learning.
     """
+    first = rollouts_of(case, case.runs[0])
     for run in case.runs[1:]:
-        if len(due := due_rollouts(case, run)) >= 2 and has_waited_enough(case, run, due[-1].last):
+        own = rollouts_of(case, run)
+        if len(due := due_rollouts(run, own, first)) >= 2 and has_waited_enough(case, run, own, first):
             yield require(
                 due[-1].last, learning_in(run), "an update by now", code="learns", mode=run.plan.mode
             )
@@ -320,9 +332,10 @@ def each_rollout_is_learned_from(case: LoopCase) -> Iterator[Check]:
     A skipped update changes the ratio of steps to updates that the user asked for. It is only advice, since
     an algorithm may wait for something, such as the end of an episode.
     """
-    for run in case.runs:
-        due = due_rollouts(case, run) if learning_in(run) else ()
-        for rollout in due:
+    first = rollouts_of(case, case.runs[0])
+    for run in filter(learning_in, case.runs):
+        own = first if run is case.runs[0] else rollouts_of(case, run)
+        for rollout in due_rollouts(run, own, first):
             yield require(
                 rollout.last, rollout.learned, "an update for this rollout", code="learns", mode=run.plan.mode
             )

@@ -11,6 +11,7 @@ from rl_conformance.contracts.analysis.step_values import may_be_bootstrapped
 from rl_conformance.contracts.analysis.units import begins_a_span, rollout_ends, span_ends
 from rl_conformance.contracts.base import ADAPTER_RAISED, Check, expect, held, raised, require
 from rl_conformance.contracts.needs import (
+    LEARNING,
     LOOP,
     SECOND_RUN,
     at_least_two,
@@ -27,7 +28,6 @@ from rl_conformance.trace.runs import RunRecord, only
 
 _DISPATCH = "the code that passes a hook on to each callback"
 _CONTEXT: dict[Value, str] = {"has_trainer": "trainer", "has_env": "env", "has_logger": "logger"}
-_LEARNING = either(Feature.WEIGHTS, Feature.UPDATES)
 _ENVS_FOR_GROUPS = either(at_least_two("envs"), dialect("groups", "by_agent"))
 # Values that do not depend on the policy's luck.
 _FIXED_VALUES: tuple[Value, ...] = ("timesteps", "calls", "observations", "rewards", "dones", "rollout_steps")
@@ -318,7 +318,7 @@ def updates_follow_their_rollout(case: LoopCase) -> Iterator[Check]:
     "ordering.iteration-end",
     needs=[Hook.ITERATION_END],
     look_at="the end of the loop's body",
-    codes={"updates-first": [_LEARNING]},
+    codes={"updates-first": [LEARNING]},
 )
 def each_iteration_ends_once(case: LoopCase) -> Iterator[Check]:
     """iteration_end fires once for each rollout, after its updates.
@@ -536,7 +536,9 @@ def each_run_calls_its_own_callbacks(case: LoopCase) -> Iterator[Check]:
     if not case.scenario.changes_callbacks:
         return
     for run in case.runs:
-        for index, probe in enumerate(case.listeners if run.clean and run.moves else ()):
+        if not (run.clean and run.moves):
+            continue
+        for index, probe in enumerate(case.listeners):
             heard = run.heard(probe)
             if index == run.plan.without:
                 yield require(

@@ -222,7 +222,8 @@ def all_that_was_trained_trains_on(case: LoopCase) -> Iterator[Check]:
     """Each weight that was being trained before a save is trained after a load.
 
     A load that replaces a tensor leaves the optimizer with the old one. It is judged for the arrays that
-    changed in each of the last two updates before the save, where the loaded run has two updates.
+    changed in each of the last two updates before the save, where the loaded run has two updates. A failure
+    names them by their places in the list of weights that the adapter watches.
     """
     for run, writer, saved in _loads(case):
         before = [set(e.parts) for e in only(WeightsChanged, learning_in(writer)) if e.index < saved.index]
@@ -230,9 +231,8 @@ def all_that_was_trained_trains_on(case: LoopCase) -> Iterator[Check]:
         if len(before) < 2 or len(after) < 2 or not before[-1]:
             continue
         frozen = sorted((before[-1] & before[-2]).difference(*after))
-        wanted = (
-            f"a change in each watched array; those at {', '.join(map(str, frozen))} have none since the load"
-        )
+        names = ", ".join(f"weights[{index}]" for index in frozen)
+        wanted = f"all weights to be trained again; {names} changed before the save, and never after the load"
         yield require(run.end, not frozen, wanted, code="trained")
 
 

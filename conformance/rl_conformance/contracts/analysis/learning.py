@@ -36,18 +36,20 @@ def rollouts_of(case: LoopCase, run: RunRecord) -> list[Rollout]:
     ]
 
 
-def due_rollouts(case: LoopCase, run: RunRecord) -> Sequence[Rollout]:
-    """The rollouts after the warm-up, whose length the first run shows. None, if that run never learns."""
-    warmup = next((n for n, rollout in enumerate(rollouts_of(case, case.runs[0])) if rollout.learned), None)
+def due_rollouts(run: RunRecord, own: Sequence[Rollout], first: Sequence[Rollout]) -> Sequence[Rollout]:
+    """The run's `own` rollouts after the warm-up, whose length the `first` run shows if it ever learns."""
+    warmup = next((n for n, rollout in enumerate(first) if rollout.learned), None)
     if warmup is None:
         return ()
     # After a restart or a load, a replay memory may have to fill again.
-    return rollouts_of(case, run)[0 if run.previous and run.within("continue") else warmup :]
+    return own[0 if run.previous and run.within("continue") else warmup :]
 
 
-def has_waited_enough(case: LoopCase, run: RunRecord, until: Event) -> bool:
-    """Whether a trainer that learns only after some rollouts, or from whole episodes, is due by then too."""
-    streaks = groupby(rollout.learned for rollout in rollouts_of(case, case.runs[0]))
+def has_waited_enough(
+    case: LoopCase, run: RunRecord, own: Sequence[Rollout], first: Sequence[Rollout]
+) -> bool:
+    """Whether a trainer that learns only after some rollouts, or from whole episodes, is due after `own`."""
+    streaks = groupby(rollout.learned for rollout in first)
     longest = max((len(list(streak)) for learned, streak in streaks if not learned), default=0)
-    ended = {step.env for step in run.steps if step.done and step.index <= until.index}
-    return len(rollouts_of(case, run)) > longest and len(ended) == case.scenario.envs
+    ended = {step.env for step in run.steps if step.done and step.index <= own[-1].last.index}
+    return len(own) > longest and len(ended) == case.scenario.envs
