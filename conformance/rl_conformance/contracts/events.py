@@ -164,7 +164,9 @@ def progress(case: EventsCase) -> Iterator[Check]:
     value again is no move.
     """
     validations = [items for step, items in case.scenario.plan() if isinstance(step, Validation)]
-    for sink in () if case.metrics_fail else case.displays:
+    if case.metrics_fail:
+        return
+    for sink in case.displays:
         training, heard = case.progress(sink)
         if not validations:
             yield from in_order(
@@ -187,7 +189,7 @@ def validation_bracketed(case: EventsCase) -> Iterator[Check]:
     totals = [step.total for step in case.scenario.steps if isinstance(step, Validation)]
     marks = [event for event in case.all(Sent) if event.split == "valid" and event.item is None]
     brackets = [text for total in totals for text in (f"open with total {total}", "close")]
-    if not (totals and (not case.metrics_fail)):
+    if not totals or case.metrics_fail:
         return
     for sink in case.displays:
         seen: list[tuple[Event, object]] = []

@@ -126,7 +126,7 @@ def episode_edges_are_right(case: LoopCase) -> Iterator[Check]:
     """
     for run, event in case.hearings(Hook.STEP):
         steps = entries(case, run, event)
-        if not any((step.done for _, step in steps)):
+        if not any(step.done for _, step in steps):
             continue
         for index, step in steps:
             wanted: dict[Value, object] = {"truncations": step.truncated}

@@ -35,6 +35,12 @@ def _merges(case: LoopCase, shape: str) -> Iterator[Merge]:
     return merges(case) if _shape(case) == shape else iter(())
 
 
+def _has_own_terms(case: LoopCase, merge: Merge) -> Check:
+    missing = [key for key in case.profile.own_terms if key not in merge.reported]
+    wanted = f"{', '.join(missing)} in update {merge.number} of the round"
+    return require(merge.end, not missing, wanted, code="own-terms")
+
+
 @contract("loss.union", needs=_REPORTED, look_at=_MERGE)
 def all_terms_arrive(case: LoopCase) -> Iterator[Check]:
     """Terms with different keys all arrive, with their values.
@@ -64,13 +70,7 @@ def nothing_from_all_is_nothing(case: LoopCase) -> Iterator[Check]:
     """
     for merge in merges(case):
         if not merge.returned:
-            missing = [key for key in case.profile.own_terms if key not in merge.reported]
-            yield require(
-                merge.end,
-                not missing,
-                f"{', '.join(missing)} in update {merge.number} of the round",
-                code="own-terms",
-            )
+            yield _has_own_terms(case, merge)
 
 
 @contract("loss.sometimes-none", needs=_REPORTED, look_at=_MERGE)
@@ -129,13 +129,7 @@ def own_terms_survive(case: LoopCase) -> Iterator[Check]:
     """
     for merge in merges(case):
         if merge.returned:
-            missing = [key for key in case.profile.own_terms if key not in merge.reported]
-            yield require(
-                merge.end,
-                not missing,
-                f"{', '.join(missing)} in update {merge.number} of the round",
-                code="own-terms",
-            )
+            yield _has_own_terms(case, merge)
 
 
 @contract(

@@ -81,23 +81,14 @@ def children_are_started(case: LoopCase) -> Iterator[Check]:
     """
     for run, probe, place in _children(case):
         for firing in run.heard(probe, Hook.STEP)[:1]:
-            new = run.plan.mode in ("fresh", "load")
-            for hook in (Hook.SETUP, Hook.TRAINING_START)[not new :]:
+            is_new = run.plan.mode in ("fresh", "load")
+            due = (Hook.SETUP, Hook.TRAINING_START) if is_new else (Hook.TRAINING_START,)
+            for hook in due:
                 if hook in case.profile.hooks:
                     count = sum(event.index < firing.index for event in run.heard(probe, hook))
                     right = count == 1 or (count > 1 and hook is Hook.SETUP)
-                    yield from _in_slot(
-                        place,
-                        [
-                            require(
-                                firing,
-                                right,
-                                f"one {hook} before this, not {count}",
-                                code=str(hook),
-                                seen=count,
-                            )
-                        ],
-                    )
+                    wanted = f"one {hook} before this, not {count}"
+                    yield from _in_slot(place, [require(firing, right, wanted, code=str(hook), seen=count)])
 
 
 @contract("triggers.child-ends", needs=[_CHILD, Hook.TRAINING_END], level="SHOULD", look_at=_FORWARDING)

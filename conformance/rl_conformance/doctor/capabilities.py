@@ -87,8 +87,10 @@ def fit_features(examiner: Examiner, profile: Profile) -> tuple[Profile, list[st
     }
     new = [feature for feature, seen in shown.items() if seen and feature not in profile.features]
     new += [f for f in _SECOND_RUNS if f not in profile.features and _second_run_works(examiner, profile, f)]
+    if not new:
+        return profile, []
     finding = f"The trace shows features that the profile does not declare: {_names(new)}."
-    return replace(profile, features=profile.features.union(new)), [finding] * bool(new)
+    return replace(profile, features=profile.features.union(new)), [finding]
 
 
 def _follows_its_seed(examiner: Examiner, profile: Profile) -> bool:

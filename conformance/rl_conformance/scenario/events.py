@@ -133,12 +133,10 @@ class EventsScenario(BaseScenario, frozen=True, kw_only=True, tag="events"):
     def describe(self) -> str:
         metrics = ", ".join(map(_metric_in_words, self.metrics))
         flags = {"a progress logger": self.logger, "a slow store": self.slow}
-        steps = [
-            f"start({self.total})",
-            *map(_step_in_words, self.steps),
-            *["stop"] * self.stopped,
-            "end" if self.summary is None else "end(summary)",
-        ]
+        steps = [f"start({self.total})", *map(_step_in_words, self.steps)]
+        if self.stopped:
+            steps.append("stop")
+        steps.append("end" if self.summary is None else "end(summary)")
         setting = [f"metrics {metrics}" if metrics else "no metrics", *(k for k, on in flags.items() if on)]
         return "; ".join([*setting, ", ".join(steps)])
 
@@ -189,7 +187,11 @@ class EventsScenario(BaseScenario, frozen=True, kw_only=True, tag="events"):
 
 
 def _metric_in_words(metric: Metric) -> str:
-    notes = [metric.event, *[metric.split] * (metric.split != "both"), *["text"] * (not metric.numeric)]
+    notes: list[str] = [metric.event]
+    if metric.split != "both":
+        notes.append(metric.split)
+    if not metric.numeric:
+        notes.append("text")
     return f"{metric.name} ({', '.join(notes)})"
 
 

@@ -93,9 +93,11 @@ def _in_words(step: LearnerCall | Reset) -> str:
     if isinstance(step, Reset):
         return " and ".join([f"reset with {_POLICIES[step.policy]}", *(f"a new {s}" for s in step.settings)])
     returns = {"own": "", "item": "one item", "list": "a list", "empty": "an empty list"}[step.feedback]
-    notes = [
-        *[f"filter of {plural(step.agents, 'agent')}"] * bool(step.agents),
-        *[f"train returns {returns}"] * bool(returns),
-        *[f"{step.fails} raises"] * bool(step.fails),
-    ]
+    notes = []
+    if step.agents:
+        notes.append(f"filter of {plural(step.agents, 'agent')}")
+    if returns:
+        notes.append(f"train returns {returns}")
+    if step.fails:
+        notes.append(f"{step.fails} raises")
     return f"call ({', '.join(notes)})" if notes else "call"

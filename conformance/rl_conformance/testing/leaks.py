@@ -32,7 +32,8 @@ def leaks(trials: Trials, alone: Trial) -> Iterator[Finding | Note]:
     inspector = _Inspector()
     trial = trials.run(trials.alone(), lambda: inspector)
     is_closed_by_hand = any(map(trials.subject.code.defines, _WAYS_TO_CLOSE))
-    for finding in [] if trial.crashed else inspector.findings:
+    findings = [] if trial.crashed else inspector.findings
+    for finding in findings:
         if not is_closed_by_hand:
             yield finding
         elif finding.certain:

@@ -29,7 +29,7 @@ class Standalone(NamedTuple):
     trace: Trace
 
 
-class _Stage(Session):
+class _PlayerlessSession(Session):
     def abandon(self, error: Exception) -> Exception:  # type: ignore[override]
         return error  # no player is there to raise it later
 
@@ -40,7 +40,7 @@ def standalone() -> Iterator[Standalone]:
     profile = Profile(name="standalone")
     scenario = replace(scenario_of(Plan(), profile), runs=(Run(budget=_STEPS),))
     witness = Witness(scenario, profile)
-    session = _Stage(witness, gettempdir(), None, TermMaker(dict))
+    session = _PlayerlessSession(witness, gettempdir(), None, TermMaker(dict))
     try:
         probe = Probe(session.key, scenario.probes[0], Hook.STEP)
         yield Standalone(Rig(scenario, session).env(), probe, Trace(witness.events, [PROBE]))

@@ -173,7 +173,9 @@ class Trial:
         # Never to refresh `locals` breaks what the base promises. To rename a variable does not.
         hands_over = self._has_own_loop or any(first.seen(Hook.STEP, value) for value in _STEP_DATA)
         for hook, offered in self._adapter.profile.hooks.items():
-            for value in offered.intersection(_FROM_LOCALS) if first.heard(hook) else ():
+            if not first.heard(hook):
+                continue
+            for value in offered.intersection(_FROM_LOCALS):
                 missing = hands_over and not first.seen(hook, value)
                 if missing or (value in _COMPARABLE and first.is_transformed(hook, value)):
                     lost.add((hook, value))

@@ -81,7 +81,8 @@ class Evaluation:
             return self.counted[index % self.turns * size :][:size]
         start, chosen = 0, []
         for episode in self.counted:
-            chosen += [episode] * (start // self.node.amount % self.turns == index % self.turns)
+            if start // self.node.amount % self.turns == index % self.turns:
+                chosen.append(episode)
             start += len(episode)
         return chosen
 

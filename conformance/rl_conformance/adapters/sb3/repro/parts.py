@@ -74,10 +74,10 @@ def evaluation_env(node: EvaluationNode, *, exact: bool) -> str:
     length = f"{list(node.lengths)}[episode % {len(node.lengths)}]" if node.lengths[1:] else node.lengths[0]
     last = len(node.levels) - 1
     reward = f"{list(node.levels)}[min(evaluation, {last})]" if last else node.levels[0]
-    fine = " + self.position / 16 + (episode + 1) / 4" * exact
-    failure = f"\n        if self.steps == {node.fail_at}:\n            raise ZeroDivisionError" * bool(
-        node.fail_at
-    )
+    fine = " + self.position / 16 + (episode + 1) / 4" if exact else ""
+    failure = ""
+    if node.fail_at:
+        failure = f"\n        if self.steps == {node.fail_at}:\n            raise ZeroDivisionError"
     return f"""\
 class EvaluationEnv(Env):
     finished = 0
@@ -103,7 +103,7 @@ def callback(scenario: LoopScenario, hooks: Sequence[Hook], checks: Sequence[InH
         "raise_at": ("None", bool(failing)),
     }
     used = {name: default for name, (default, in_use) in options.items() if in_use}
-    shown = " (num_timesteps {self.num_timesteps}, n_calls {self.n_calls})" * prints
+    shown = " (num_timesteps {self.num_timesteps}, n_calls {self.n_calls})" if prints else ""
     lines = [
         f"def __init__(self, name{''.join(f', {name}={default}' for name, default in used.items())}):",
         "    super().__init__()",
@@ -124,7 +124,8 @@ def callback(scenario: LoopScenario, hooks: Sequence[Hook], checks: Sequence[InH
     for hook, method in METHODS.items():
         if hook in wanted:
             body = [f'self.hear("{hook}")', *(check.code for check in checks if check.hook is hook)]
-            body += _vote(list(used)) if hook is Hook.STEP else ()
+            if hook is Hook.STEP:
+                body += _vote(list(used))
             lines += ["", f"def {method}(self):", textwrap.indent("\n".join(body), "    ")]
     return "class Callback(BaseCallback):\n" + textwrap.indent("\n".join(lines), "    ")
 

@@ -61,10 +61,13 @@ class _Program:
             self._native("BaseCallback")
             hooks = [hook for hook in parts.METHODS if self._prints or f' {hook}"' in used]
             blocks.append(parts.callback(scenario, hooks, in_hooks, prints=self._prints))
-        blocks += [parts.CHECK] * ("check(" in used) + [parts.WEIGHTS] * ("weights()" in used)
+        helpers = {"check(": parts.CHECK, "weights()": parts.WEIGHTS}
+        blocks += [helper for use, helper in helpers.items() if use in used]
         ending = [] if self._prints else ['print("No failure.")']
         body = "\n\n\n".join([*blocks, "\n".join([runs, *ending])])
-        shared = ["log = []  # the events of the run under way", *["kept = {}"] * ("kept[" in used)]
+        shared = ["log = []  # the events of the run under way"]
+        if "kept[" in used:
+            shared.append("kept = {}")
         return "\n".join([*self._import_lines(body), "", *shared, "", "", body, ""])
 
     def _import_lines(self, body: str) -> Iterator[str]:
@@ -76,7 +79,9 @@ class _Program:
         }
         if lines := [line for use, line in standard.items() if use in body]:
             yield from (*lines, "")
-        yield from ("import gymnasium as gym", "import numpy as np", *["import torch"] * ("torch." in body))
+        yield from ("import gymnasium as gym", "import numpy as np")
+        if "torch." in body:
+            yield "import torch"
         for module, names in sorted(self._imports.items()):
             yield f"from {module} import {', '.join(sorted(names))}"
 
@@ -91,7 +96,9 @@ class _Program:
             yield f"start = {'model.num_timesteps' if goes_on else 0}"
         given = [self._expression(n) for i, n in enumerate(self._scenario.callbacks) if i != run.without]
         callback = "callback" if run.without is None else f"[{', '.join(given)}]"
-        options = f", callback={callback}" * bool(given) + ", reset_num_timesteps=False" * goes_on
+        options = f", callback={callback}" if given else ""
+        if goes_on:
+            options += ", reset_num_timesteps=False"
         learn = f"model.learn({run.budget}{options})"
         evaluation = self._scenario.evaluation
         if any(probe.failure for probe in self._scenario.probes) or (evaluation and evaluation.fail_at):
