@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from rl_conformance.engine.target import Launch, Target
+from tests.ports import printed
 from tests.ports.dotnet_support import WITHOUT_BUILD_OUTPUT, Workshop, family, install_without_torch
 from tests.support import REPOSITORY, require, verdicts, with_status
 
@@ -156,6 +157,19 @@ def test_an_error_may_reach_the_caller_as_a_source_or_as_a_panic(peers, style):
     results = peers(style)
     assert not with_status(results, *RED, "error")
     assert results["abort.exception-propagates"].status == "passed"
+
+
+@pytest.mark.usefixtures("peers")
+def test_what_doctor_prints_compiles_and_declares_the_same(shop):
+    variants = ""
+    for profile, code in printed.printed("rust"):
+        fields, _, design = code.partition("And on its Variant:")
+        variants += f'Variant::new(Profile {{ name: "{profile.name}".into(), {fields} ..Profile::default() }}){design},'
+    (shop.folder / "myport/client/src/bin/printed.rs").write_text(
+        "use rl_conformance_client::{profile::*, serve, Variant};\n"
+        f'fn main() -> std::process::ExitCode {{ serve("Printed", "", &[{variants}]) }}'
+    )
+    assert printed.declared(shop.run(shop.build("myport", "printed")).stdout) == printed.wanted("rust")
 
 
 def test_a_design_in_epochs_gets_real_verdicts(peers):

@@ -283,6 +283,13 @@ def offering_only(hooks, features=frozenset(Feature), values=VALUES, **limits):
     return Smaller
 
 
+@declares(evaluation_actions="sampled")
+class SamplesInEvaluation(Recorder):
+    def on_setup(self):
+        super().on_setup()
+        self.exploration = "sample"
+
+
 @declares(score="episode_return", lacks={Feature.EVALUATION_FRAME_SKIP})
 class ScoresEpisodeReturns(ReferenceAdapter):
     """The reference reports both scores. This has the adapter pass on the other."""

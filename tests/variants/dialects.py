@@ -36,6 +36,7 @@ DESIGNS = {
     ("equal_keys", "chain"): designs.CHAIN,
     ("equal_keys", "error"): (designs.RefusesEqualKeys,),
     ("returned_terms", "taken"): (designs.TakesTheFirstResult,),
+    ("evaluation_actions", "sampled"): (designs.SamplesInEvaluation,),
     ("score", "episode_return"): (designs.ScoresEpisodeReturns,),
     ("unit", "calls"): cadences.BY_CALLS,
     ("unit", "batches"): (cadences.CountsBatches, *cadences.AFTER_ITERATIONS),

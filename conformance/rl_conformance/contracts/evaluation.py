@@ -11,7 +11,7 @@ from rl_conformance.contracts.analysis.evaluations import Evaluation, evaluation
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.spans import fires_once_at
 from rl_conformance.contracts.base import Check, expect, require, same
-from rl_conformance.contracts.needs import each_offered, either, offered
+from rl_conformance.contracts.needs import dialect, each_offered, either, offered
 from rl_conformance.contracts.registry import contract
 from rl_conformance.profile import Feature, Hook
 from rl_conformance.profile.hooks import EVALUATION_HOOKS
@@ -30,6 +30,7 @@ from rl_conformance.trace.loop import (
 )
 from rl_conformance.trace.runs import RunRecord, only
 
+_DETERMINISTIC = dialect("evaluation_actions", "deterministic")
 _EVALUATES = "the code that runs an evaluation"
 
 
@@ -299,14 +300,15 @@ def _trains(events: Sequence[Event]) -> bool:
 
 @contract(
     "evaluation.mode",
-    needs=[Feature.EVALUATION],
+    needs=[Feature.EVALUATION, either(_DETERMINISTIC, Feature.POLICY_MODE)],
     look_at=_EVALUATES,
-    codes={"same-action": [], "policy-mode": [Feature.POLICY_MODE]},
+    codes={"same-action": [_DETERMINISTIC], "policy-mode": [Feature.POLICY_MODE]},
 )
 def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
     """The policy is in evaluation mode, and does not explore when it is asked not to.
 
     The evaluation env shows the same observations in each episode, so the policy must repeat its actions.
+    A framework that samples them by design, or breaks ties at random, declares `evaluation_actions`.
     """
     for evaluation in evaluations(case):
         if Feature.POLICY_MODE in case.profile.features:
@@ -317,7 +319,7 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
                     "the policy in evaluation mode",
                     code="policy-mode",
                 )
-        if not evaluation.whole:
+        if not evaluation.whole or case.dialect.evaluation_actions == "sampled":
             continue
         for group in range(evaluation.turns):
             actions = defaultdict(list)

@@ -28,6 +28,7 @@ _CURES: dict[str, str | tuple[str, ...]] = {
     "truncated_reward": "locals.",
     "every_n": "triggers.cadence",
     "evaluation": "evaluation.cadence",
+    "evaluation_actions": "evaluation.mode",
     "checkpoints": "state.save-once",
 }
 

@@ -20,6 +20,7 @@ TELLING = {
     "learns": ("ordering.update-follows-rollout",),
     "lag": ("ordering.step-follows-env", "counting.step-per-env-step", "ordering.rollouts-bracketed"),
     "truncated_reward": ("locals.fresh-at-step", "locals.fresh-at-rollout-end"),
+    "evaluation_actions": ("evaluation.mode",),
     "delivery": ("events.flushed", "events.synchronous"),
 }
 _TIGHTER: dict[str, dict[str, tuple[str, ...]]] = {
@@ -37,6 +38,7 @@ _TIGHTER: dict[str, dict[str, tuple[str, ...]]] = {
         "bootstrapped": ("as_given", "bootstrapped_after_step"),
         "bootstrapped_after_step": ("as_given",),
     },
+    "evaluation_actions": {"sampled": ("deterministic",)},
     "delivery": {"queued": ("synchronous",)},
 }
 

@@ -104,6 +104,8 @@ class Dialect(Record, frozen=True, kw_only=True):
             `taken`, and may be changed, where the framework's docs ask for a new one in each call.
         hook_delivery: The loop waits for each hook, which is `synchronous`; or hooks are `queued` to another
             thread, so that updates and evaluations run ahead of them too. That needs a `lag`.
+        evaluation_actions: An evaluation's actions are `deterministic`; or they are `sampled`, where the
+            framework's docs say that it draws them from the policy, or breaks ties at random.
     """
 
     step_unit: Literal["vector", "transition"] = "vector"
@@ -141,3 +143,4 @@ class Dialect(Record, frozen=True, kw_only=True):
     truncated_reward: Literal["as_given", "bootstrapped_after_step", "bootstrapped"] = "as_given"
     returned_terms: Literal["borrowed", "taken"] = "borrowed"
     hook_delivery: Literal["synchronous", "queued"] = "synchronous"
+    evaluation_actions: Literal["deterministic", "sampled"] = "deterministic"

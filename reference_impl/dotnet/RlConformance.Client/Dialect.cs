@@ -96,6 +96,9 @@ public sealed record Dialect
 
     /// <summary>Whether the loop waits for each hook, or queues it to another thread. That needs a <see cref="Lag"/>.</summary>
     public HookDelivery HookDelivery { get; init; } = HookDelivery.Synchronous;
+
+    /// <summary>Whether an evaluation repeats its actions, or by design samples them or breaks ties at random.</summary>
+    public EvaluationActions EvaluationActions { get; init; } = EvaluationActions.Deterministic;
 }
 
 public enum StepUnit { Vector, Transition }
@@ -193,6 +196,8 @@ public enum LearningTime
 public enum LagUnit { VectorSteps, Rollouts }
 
 public enum LoadedCounters { Resumed, Zeroed }
+
+public enum EvaluationActions { Deterministic, Sampled }
 
 public enum HookDelivery { Synchronous, Queued }
 

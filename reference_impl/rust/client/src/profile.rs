@@ -94,6 +94,8 @@ choices! {
     TruncatedReward { AsGiven, BootstrappedAfterStep, Bootstrapped }
     /// Whether counters and cadences go on after a load, or begin at 0.
     LoadCounters { Resumed, Zeroed }
+    /// Whether an evaluation repeats its actions, or by design samples them or breaks ties at random.
+    EvaluationActions { Deterministic, Sampled }
     /// What a period counts: step hooks, or a unit of the budget.
     PeriodUnit { Timesteps, Calls, VectorSteps, Episodes, Rollouts, Epochs, Updates, Rounds }
     /// Fire when the count has reached or passed a multiple of the period, when it is one, or when it has
@@ -159,6 +161,7 @@ pub struct Design {
     pub evaluation: Cadence,
     pub checkpoints: Cadence,
     pub load_counters: LoadCounters,
+    pub evaluation_actions: EvaluationActions,
     /// The most rollouts in an epoch.
     #[serde(skip)] // it is sent among the limits
     pub max_epoch: u64,
@@ -182,6 +185,7 @@ impl Default for Design {
             evaluation: Cadence::default(),
             checkpoints: Cadence::default(),
             load_counters: LoadCounters::Resumed,
+            evaluation_actions: EvaluationActions::Deterministic,
             max_epoch: 1,
             stream_lacks: Vec::new(),
         }
