@@ -206,13 +206,17 @@ class Judge:
 
     def _violated(self, counts: Counts, known: KnownFailure | None) -> Result:
         contract = counts.contract
-        violation, remarks = counts.smallest[known], []
+        violation, remarks, override = counts.smallest[known], [], None
         if violation.check.code == CRASH:
             remarks.append("No other contract that needs such a run is judged.")
         elif contract.case not in self._broken:
             try:
                 violation, recurred = self._confirmed(counts, known, violation)
                 remarks += [] if recurred else ["It did not happen again in a second run of this case."]
+                if recurred and not known:
+                    override = self._target.override_behind(
+                        self._profile, violation.scenario, contract.id, violation.check.code
+                    )
             except ContractError as error:
                 return self._result(contract, "error", f"{self._subject}\n{error}")
             except TargetError as error:
@@ -221,7 +225,8 @@ class Judge:
                 remarks.append(f"While the case was being made smaller: {error.cause}")
         if violation.check.code == ADAPTER_RAISED and not known:
             return self._result(contract, "error", f"{self._subject}\n{adapter_error(violation)}")
-        evidence = evidence_of(violation, self._profile, self._replay_command(contract, violation.scenario))
+        replay = self._replay_command(contract, violation.scenario)
+        evidence = evidence_of(contract, violation, self._profile, replay, override)
         if violation.check.hint:
             remarks.append(violation.check.hint)
         listing: dict[str, Any] = {}

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from rl_conformance.contracts.base import Contract
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import harmless, one_line
+from rl_conformance.engine.calls import in_words, telling_call
 from rl_conformance.engine.counts import Violation
 from rl_conformance.known_failures.entries import data_as_toml
 from rl_conformance.known_failures.narrowing import as_conditions
 from rl_conformance.profile import Profile
-from rl_conformance.results.verdicts import Evidence
+from rl_conformance.results.verdicts import Evidence, Override
 from rl_conformance.scenario import saved
 from rl_conformance.trace import timeline
 from rl_conformance.trace.loop import RunEnd
@@ -18,11 +19,13 @@ _EVENTS_SHOWN = 4
 _EVENTS_BEFORE, _EVENTS_AFTER = 40, 8
 
 
-def evidence_of(violation: Violation, profile: Profile, replay: str) -> Evidence:
+def evidence_of(
+    contract: Contract, violation: Violation, profile: Profile, replay: str, override: Override | None = None
+) -> Evidence:
     """What reports keep of a violation. `replay` is the command that runs its case alone."""
     event, scenario = violation.check.event, violation.scenario
     around = violation.trace[max(0, event.index - _EVENTS_BEFORE) : event.index + 1 + _EVENTS_AFTER]
-    earlier_sites = (e.site for e in reversed(violation.trace[: event.index + 1]) if e.site)
+    call = telling_call(contract, violation)
     return Evidence(
         case=scenario.describe_for(profile),
         scenario=saved.to_saved(scenario),
@@ -31,7 +34,9 @@ def evidence_of(violation: Violation, profile: Profile, replay: str) -> Evidence
         data=dict(violation.check.data),
         timeline=timeline.rows(around),
         marked=event.index + 1,
-        site=next(earlier_sites, None),
+        site=call.site if call else None,
+        site_of=in_words(call) if call else "",
+        override=override,
         replay=replay,
     )
 
@@ -65,7 +70,6 @@ def explain(
         data = data_as_toml(as_conditions(evidence.data))
         remarks = [*remarks, f"Code:    {evidence.code}{f', with data = {data.as_string()}' if data else ''}"]
     shown = [row for row in evidence.timeline if row.number <= evidence.marked][-_EVENTS_SHOWN:]
-    site = f" ({one_line(evidence.site)})" if evidence.site else ""
     return "\n".join(
         [
             f"{contract.id} ({contract.level})   {subject}",
@@ -75,7 +79,7 @@ def explain(
             *(picture or timeline.lines(shown, evidence.marked, evidence.problem)),
             "",
             *map(one_line, remarks),
-            f"Look at: {contract.look_at}{site}.",
+            f"Look at: {one_line(evidence.look_at(contract.look_at))}",
             f"Replay:  {harmless(evidence.replay)}",
         ]
     )

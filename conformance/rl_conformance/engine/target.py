@@ -4,23 +4,27 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Protocol
 
+from msgspec.structs import asdict
+
 from rl_conformance.core import commands
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.escaping import one_line
+from rl_conformance.core.serialization import json_decoder
 from rl_conformance.engine.lookahead import Lookahead
 from rl_conformance.profile import Profile, contradiction
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
 from rl_conformance.protocol.port import Port
 from rl_conformance.protocol.process import Watchdog
-from rl_conformance.protocol.worker import Worker
+from rl_conformance.protocol.worker import Inquiry, Worker
 from rl_conformance.results.line_coverage import FileCoverage, read_coverage
 from rl_conformance.results.node_ids import label
-from rl_conformance.results.verdicts import TargetInfo
+from rl_conformance.results.verdicts import Override, TargetInfo
 from rl_conformance.scenario import Scenario
 from rl_conformance.trace import EventLog, timeline
 from rl_conformance.witness import Witness
@@ -117,6 +121,21 @@ class Target:
         """Run a scenario. With `locate`, events name the framework's line, which takes longer."""
         request = self._request(profile, scenario, locate=locate)
         return self._ahead.play(request) if self._ahead else self._witnessed(request)
+
+    def override_behind(
+        self, profile: Profile, scenario: Scenario, contract: str, code: str
+    ) -> Override | None:
+        """The override without which a scenario no longer violates a claim. A port is not asked."""
+        if isinstance(self.backend, Port):
+            return None
+        answer = Path(self._scratch.name, "override.json")
+        answer.unlink(missing_ok=True)
+        plain = asdict(self._request(profile, scenario))
+        request = Inquiry(**plain, contract=contract, code=code, answer=str(answer))
+        # A trainer that lacks one of its methods may hang or crash, and that is no finding.
+        with suppress(TargetError):
+            (self._ahead.play if self._ahead else self._witnessed)(request)
+        return json_decoder(Override).decode(answer.read_bytes()) if answer.exists() else None
 
     def expect(self, profile: Profile, scenarios: Iterable[Scenario]) -> None:
         """Say which scenarios will be asked for next. A Python target's process then plays them early."""

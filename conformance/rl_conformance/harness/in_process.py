@@ -9,8 +9,10 @@ from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.debugging import Stop, stop_at
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
+from rl_conformance.harness.overrides import inquire
 from rl_conformance.harness.timing import Timer
 from rl_conformance.protocol.messages import Hello, Measure, Measured, Play
+from rl_conformance.protocol.worker import Inquiry
 from rl_conformance.witness import Witness
 
 
@@ -24,19 +26,18 @@ class InProcess:
     def start(self) -> Hello:
         """Import the target."""
         hello, self._adapters = find(self._target, self._folders)
+        self._profiles = {profile.name: profile for profile in hello.variants}
         self._timer = Timer(self._adapters)
         return replace(hello, measures=True)
 
     def play(self, request: Play, witness: Witness) -> None:
         """Have one scenario played before the witness."""
+        adapter = self._adapters[request.variant]
         try:
-            play(
-                self._adapters[request.variant],
-                request.scenario,
-                witness,
-                request.scratch,
-                locate=request.locate,
-            )
+            if isinstance(request, Inquiry):
+                inquire(adapter, self._profiles[request.variant], request, witness)
+            else:
+                play(adapter, request.scenario, witness, request.scratch, locate=request.locate)
         except SystemExit as error:
             raise TargetError(
                 f"The target called sys.exit({error.code!r}) in a scenario.", "let it return."

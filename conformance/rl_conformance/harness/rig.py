@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from msgspec.structs import replace
+
 from rl_conformance.core.errors import SuiteError
 from rl_conformance.core.serialization import Real
 from rl_conformance.harness import handles
@@ -207,6 +209,8 @@ class Session:
                 if isinstance(notice, Update):
                     self.watch.use()
                 self._last = (None, "")
+                if self.source_lines:
+                    notice = replace(notice, site=self.source_lines.locate().site)
                 self._channel.note(notice)
             except SuiteError as error:
                 raise self.abandon(error) from None

@@ -65,12 +65,18 @@ class SourceLines:
         if any(_runs(frame, [self.trainer, *self.triggers]) for frame in called):
             return False
         own_files = {stack[depth].f_code.co_filename for depth in own}
-        return all(frame.f_code.co_filename in own_files or _is_library(frame) for frame in called)
+        others = (frame for frame in called if frame.f_code.co_filename not in own_files)
+        return all(is_library(str(frame.f_globals.get("__name__"))) for frame in others)
 
 
-def _is_library(frame: FrameType) -> bool:
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package in sys.stdlib_module_names or package in _LIBRARIES
+def package_of(module: str) -> str:
+    """The top-level package in a module's name."""
+    return module.partition(".")[0]
+
+
+def is_library(module: str) -> bool:
+    """Whether a module is of the standard library, or of one that frameworks and adapters alike build on."""
+    return package_of(module) in sys.stdlib_module_names or package_of(module) in _LIBRARIES
 
 
 def _runs(frame: FrameType, owners: Iterable[object]) -> bool:

@@ -18,6 +18,7 @@ from rl_conformance.core.serialization import json_decoder, to_json
 from rl_conformance.harness import trial
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
+from rl_conformance.harness.overrides import inquire
 from rl_conformance.harness.timing import Timer
 from rl_conformance.protocol.messages import (
     VERSION,
@@ -29,7 +30,7 @@ from rl_conformance.protocol.messages import (
     Measured,
 )
 from rl_conformance.protocol.process import REQUEST_MARK, TRIAL_MARK
-from rl_conformance.protocol.worker import Order
+from rl_conformance.protocol.worker import Inquiry, Order
 from rl_conformance.trace.base import Event
 from rl_conformance.trace.calls import AnyAnswer, AnyCall
 from rl_conformance.witness import Witness
@@ -109,10 +110,14 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
         if isinstance(request := order.body, Measure):
             pipe.say(timer.measure(request))
         else:
-            pipe.begin(Witness(request.scenario, order.profile or profiles[request.variant]))
+            profile = order.profile or profiles[request.variant]
+            pipe.begin(Witness(request.scenario, profile))
             adapter, channel = adapters[request.variant], recorder or pipe
-            with recorder.measuring() if recorder else contextlib.nullcontext():
-                play(adapter, request.scenario, channel, request.scratch, locate=request.locate)
+            if isinstance(request, Inquiry):
+                inquire(adapter, profile, request, pipe)
+            else:
+                with recorder.measuring() if recorder else contextlib.nullcontext():
+                    play(adapter, request.scenario, channel, request.scratch, locate=request.locate)
             pipe.say(Done())
 
 

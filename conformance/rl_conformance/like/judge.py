@@ -137,7 +137,9 @@ class LikeJudge(Judge):
         contract, violation = counts.contract, counts.smallest[known]
         case = cases[to_json(violation.scenario)]
         difference = next(each for each in case.differences if each.check == violation.check)
-        evidence = evidence_of(violation, self._profile, self._replay_command(contract, violation.scenario))
+        evidence = evidence_of(
+            contract, violation, self._profile, self._replay_command(contract, violation.scenario)
+        )
         evidence = replace(evidence, site=self._site(violation.scenario, violation.check.event.index))
         remarks = [evidence.problem]
         listing: dict[str, Any] = {}

@@ -15,6 +15,20 @@ from rl_conformance.protocol.remote import Remote, listen, receive, send
 from rl_conformance.witness import Witness
 
 
+class Inquiry(Play, frozen=True, kw_only=True, tag="inquiry"):
+    """Play a scenario that violates a contract, and then look for the override that causes it.
+
+    Attributes:
+        contract: The contract's id.
+        code: That of the check that failed.
+        answer: The file to write, if such an override is found.
+    """
+
+    contract: str
+    code: str
+    answer: str
+
+
 class Order(Record, frozen=True, kw_only=True):
     """A line to the worker, with all that its copy of the witness needs.
 
@@ -23,7 +37,7 @@ class Order(Record, frozen=True, kw_only=True):
         profile: The witness's profile, if that is not the declared one.
     """
 
-    body: Play | Measure
+    body: Play | Inquiry | Measure
     profile: Profile | None = None
 
 

@@ -90,4 +90,4 @@ def _key(result: Result) -> Hashable:
         for name, value in evidence.data.items()
         if name not in ("seen", "wanted") or "error" in evidence.data
     }
-    return evidence.code or result.contract, to_json(details), evidence.site
+    return evidence.code or result.contract, to_json(details), evidence.override or evidence.site

@@ -157,12 +157,11 @@ def _cases(results: Sequence[Result], anchors: Anchors, *, unfolded: bool) -> It
 
 
 def _evidence(result: Result, evidence: Evidence) -> str:
-    site = f" <code>{text(evidence.site)}</code>" if evidence.site else ""
     return (
         f"<dl><dt>{result.level}</dt><dd>{text(rule(result))}</dd>"
         f"<dt>Case</dt><dd>{text(evidence.case)}</dd></dl>"
         f"<figure><div>{picture(evidence)}</div>"
         f"<figcaption><b>▶ {evidence.marked}</b> {text(evidence.problem)}</figcaption></figure>"
-        f"<dl><dt>Look at</dt><dd>{text(look_at(result))}{site}</dd>"
+        f"<dl><dt>Look at</dt><dd>{text(evidence.look_at(look_at(result)))}</dd>"
         f'<dt>Replay</dt><dd><pre class="command">{text(evidence.replay)}</pre></dd></dl>'
     )

@@ -14,6 +14,13 @@ Status = Literal["passed", "failed", "advice", "known", "unsupported", "error"]
 STATUSES: tuple[Status, ...] = ("passed", "failed", "advice", "known", "unsupported", "error")
 
 
+class Override(Record, frozen=True, kw_only=True):
+    """A method of a subclass: its class and name, and the file and line where it is defined."""
+
+    name: str
+    site: str
+
+
 class Evidence(Record, frozen=True, kw_only=True):
     """The smallest case in which a contract was violated.
 
@@ -25,8 +32,10 @@ class Evidence(Record, frozen=True, kw_only=True):
         data: What was `seen` and `wanted`, and other details.
         timeline: The events around the offending one.
         marked: The number of the offending event.
-        site: The framework's file and line at that event, if it is known.
+        site: The framework's file and line that raised, or that `site_of` was called from, if it is known.
         replay: A command that runs this case alone.
+        site_of: The call that `site` made, in words. It is empty for an exception, and in release 0.1.0.
+        override: A method without which the case passes, if one was found.
     """
 
     case: str
@@ -38,6 +47,18 @@ class Evidence(Record, frozen=True, kw_only=True):
     marked: int
     site: str | None
     replay: str
+    site_of: str = ""
+    override: Override | None = None
+
+    def look_at(self, advice: str) -> str:
+        """A contract's advice with the known places. Only a line that is meant stands in brackets."""
+        override = self.override and f"{self.override.name} ({self.override.site})"
+        if self.site and not self.site_of:
+            cause = f" The case passes without the override {override}." if override else ""
+            return f"{advice} ({self.site}).{cause}"
+        if override:
+            return f"{advice}, in {override}. The case passes without that override."
+        return f"{advice}. {self.site_of} was called from {self.site}." if self.site else f"{advice}."
 
 
 class Result(Record, frozen=True, kw_only=True):
