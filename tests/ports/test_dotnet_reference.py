@@ -100,7 +100,7 @@ def test_the_suite_runs_from_an_install_without_torch(shop):
 
 
 def test_the_reference_conforms_through_dotnet_run(shop):
-    outcome = shop.judge(["dotnet", "run", "--project", ADAPTER, "--disable-build-servers"], "--rl-strict")
+    outcome = shop.judge(["dotnet", "run", "--project", ADAPTER, "--no-build"], "--rl-strict")
     assert_conforms(outcome, "QLearning")
     assert_conforms(outcome, "Cancellation")
 

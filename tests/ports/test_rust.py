@@ -164,7 +164,8 @@ def test_what_doctor_prints_compiles_and_declares_the_same(shop):
     variants = ""
     for profile, code in printed.printed("rust"):
         fields, _, design = code.partition("And on its Variant:")
-        variants += f'Variant::new(Profile {{ name: "{profile.name}".into(), {fields} ..Profile::default() }}){design},'
+        literal = f'Profile {{ name: "{profile.name}".into(), {fields} ..Profile::default() }}'
+        variants += f"Variant::new({literal}){design},"
     (shop.folder / "myport/client/src/bin/printed.rs").write_text(
         "use rl_conformance_client::{profile::*, serve, Variant};\n"
         f'fn main() -> std::process::ExitCode {{ serve("Printed", "", &[{variants}]) }}'

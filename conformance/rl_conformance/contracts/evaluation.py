@@ -31,6 +31,7 @@ from rl_conformance.trace.loop import (
 from rl_conformance.trace.runs import RunRecord, only
 
 _DETERMINISTIC = dialect("evaluation_actions", "deterministic")
+_IF_SAMPLED = 'If it samples or breaks ties at random by design, declare evaluation_actions="sampled".'
 _EVALUATES = "the code that runs an evaluation"
 
 
@@ -335,7 +336,7 @@ def evaluation_does_not_explore(case: LoopCase) -> Iterator[Check]:
                         wanted=first.action,
                         code="same-action",
                         step=step.position,
-                    )
+                    )._replace(hint=_IF_SAMPLED)
                     for step in others
                 )
 

@@ -1,3 +1,4 @@
+using System.Collections;
 using System.Globalization;
 using System.Runtime.InteropServices;
 
@@ -103,10 +104,14 @@ internal sealed class Watch(Wire wire)
     /// <summary>Reports what a checkpoint should hold.</summary>
     private void SendState(string type)
     {
-        var hyperparameters = Hyperparameters?.Invoke()
-            .ToDictionary(setting => setting.Key, setting => Convert.ToString(setting.Value, CultureInfo.InvariantCulture) ?? "");
+        var hyperparameters = Hyperparameters?.Invoke().ToDictionary(setting => setting.Key, setting => Text(setting.Value));
         wire.Send(new { type, weights = WeightsDigest, optimizer = Digest(Optimizer), hyperparameters });
     }
+
+    // An array's own text is only the name of its type.
+    private static string Text(object? setting) => setting is IEnumerable items and not string
+        ? $"[{string.Join(", ", items.Cast<object?>().Select(Text))}]"
+        : Convert.ToString(setting, CultureInfo.InvariantCulture) ?? "";
 
     private string[]? DigestArrays() => Weights?.Invoke().Select(Digest).ToArray();
 

@@ -268,7 +268,7 @@ internal sealed class LoggingAdapter(string name) : Adapter<LoggingTrainer, Logg
             recorded: trainer.Pending);
         rig.WatchWeightArrays(() => trainer.State.Layers);
         rig.WatchNormalizer(() => [trainer.Normalized]);
-        rig.WatchHyperparameters(() => new() { ["rate"] = trainer.State.Rate });
+        rig.WatchHyperparameters(() => new() { ["rates"] = new[] { trainer.State.Rate } });
         return _trainer = trainer;
     }
 
