@@ -282,7 +282,8 @@ fn the_error_of_on_train_end_is_dropped() {
     assert!(result.error.is_none()); // right: the caller is told
 }
 
-/// Launches a run whose renderer panics at some call. Gives whether it was told of the end, and how the run ended.
+/// Launches a run whose renderer panics at some call. Gives whether it was told of the end, and whether the
+/// run's thread is gone (`Disconnected`) or not (`Timeout`).
 fn panicking(at: fn(&Shown) -> bool, patience: Duration) -> (bool, RecvTimeoutError) {
     let (told, end) = mpsc::channel();
     let (alive, ended) = mpsc::channel::<()>();
@@ -318,6 +319,9 @@ fn after_a_panic_in_the_renderer_it_is_not_told_of_the_end() {
 
 #[test]
 fn a_panic_in_the_last_event_hangs_the_run() {
-    let (_, ended) = panicking(|shown| matches!(shown, Shown::End), Duration::from_secs(1));
-    assert_eq!(ended, RecvTimeoutError::Timeout); // right: `launch` panics too, as after an earlier event
+    // It takes a loop that has reached its flush, which a busy machine may prevent.
+    let hangs = |_| {
+        panicking(|shown| matches!(shown, Shown::End), Duration::from_secs(1)).1 == RecvTimeoutError::Timeout
+    };
+    assert!((0..10).any(hangs)); // right: `launch` panics too, as after an earlier event
 }

@@ -76,6 +76,7 @@ pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T>) -> std::result::Resul
 }
 
 fn from_panic(payload: Box<dyn Any + Send>) -> Error {
+    // Where a hook cannot return its error, it may unwind with it.
     let payload = match payload.downcast::<Error>() {
         Ok(error) => return *error,
         Err(other) => other,
