@@ -4,9 +4,15 @@ import pytest
 from msgspec.structs import replace
 
 from rl_conformance import Cadence, Feature, Hook
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.contracts.analysis.evaluations import evaluations
+from rl_conformance.contracts.analysis.loop import LoopCase
+from rl_conformance.engine.counts import Traces
 from rl_conformance.engine.tightening import tighter
 from rl_conformance.profile import contradiction
-from tests.designs.judging import judged
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.nodes import EvaluationNode, ProbeNode
+from tests.designs.judging import judged, started
 from tests.designs.queued import QueuedAdapter
 
 PROFILE = QueuedAdapter().profile
@@ -14,6 +20,21 @@ PROFILE = QueuedAdapter().profile
 
 def test_it_passes_everything():
     assert judged(QueuedAdapter(), "standard") == ({}, [])
+
+
+def test_a_stop_may_cut_an_evaluation_short_and_not_make_it_longer():
+    stopping = (EvaluationNode(period=1, amount=3), ProbeNode(name="A", stop_at=1))
+    scenario = LoopScenario(callbacks=stopping, rollout=1, runs=(Run(budget=8),))
+
+    def problems(*bugs):
+        with started(QueuedAdapter(*bugs)) as target:
+            case = Traces(target, target.hello.variants[0]).case(LoopCase, scenario)
+            assert len(next(evaluations(case)).counted) == (3 if bugs else 1)
+            return [
+                check.data["seen"] for check in CONTRACTS["evaluation.amount"].checks(case) if check.problem
+            ]
+
+    assert (problems(), problems("deaf", "more", "more", "more")[0]) == ([], 6)
 
 
 def test_a_lag_alone_does_not_cover_it():

@@ -260,11 +260,10 @@ def evaluation_is_separate(case: LoopCase) -> Iterator[Check]:
 def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
     """An evaluation runs the episodes or frames asked for.
 
-    Envs that step together may run on until the slowest has finished. A request to stop may cut it short.
+    Envs that step together may run on until the slowest has finished. After a request to stop, it may play
+    fewer episodes.
     """
     for evaluation in _whole(case):
-        if (stop := evaluation.run.stop) and stop.index < evaluation.steps[-1].index:
-            continue
         last, played = evaluation.steps[-1], evaluation.by_env.values()
         if evaluation.node.unit == "frames":
             frames = [sum(map(len, episodes)) for episodes in played]
@@ -277,6 +276,9 @@ def evaluation_runs_the_amount_asked_for(case: LoopCase) -> Iterator[Check]:
             )
         else:
             finished = min(sum(episode[-1].done for episode in episodes) for episodes in played)
+            stop = evaluation.run.stop
+            if stop and stop.index < last.index and finished < evaluation.quota:
+                continue
             yield expect(
                 last,
                 "whole episodes of the slowest env",

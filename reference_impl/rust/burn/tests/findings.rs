@@ -1,4 +1,4 @@
-//! Burn's defects, shown without the suite. Each test pins what Burn does today, and says what would be right.
+//! Burn's defects, shown without the suite. Each test pins what Burn does, and says what would be right.
 
 #[path = "../src/agent.rs"]
 #[allow(dead_code)]
@@ -256,7 +256,7 @@ fn a_checkpoint_is_decided_before_the_evaluation_has_reached_the_store() {
     let (answer, answers) = mpsc::channel();
     let (seen, answers, evaluating) = (Log::default(), Mutex::new(answers), Mutex::new(false));
     let log = seen.clone();
-    // A renderer that is slow at the evaluation's one step. If the loop waited for it, the time would run out.
+    // A renderer that is slow at the evaluation's one step. If the loop waited for it, time would run out.
     let screen = renderer(move |shown| {
         let mut evaluating = evaluating.lock().unwrap();
         *evaluating |= matches!(shown, Shown::SplitStart { .. });
