@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rl_conformance.contracts import CONTRACTS
+from rl_conformance.engine.bearing import bears_on
 from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.judge import Judge, NotJudged, Settings
 from rl_conformance.generation import KINDS
@@ -51,6 +52,15 @@ def first_violation(target, profile, contract_id):
         if None in counts.smallest:
             return Judge(target, profile, Settings(replay=scenario)).verdict(contract)
     pytest.fail(f"nothing new is found, besides {[known.entry.reason for known in counts.smallest]}")
+
+
+def overlooked(all_counts):
+    """The contracts that were exercised in a scenario which a run of that contract alone would not play."""
+    return [
+        counts.contract.id
+        for counts in all_counts
+        if not all(bears_on(scenario.tags(), counts.contract) for scenario in counts.scenarios)
+    ]
 
 
 def with_status(results, *statuses):

@@ -257,9 +257,11 @@ class Trainer(ABC):
 
     def count_step(self, step: Step) -> None:
         """Bring the counters up to date, before any hook hears of the step."""
-        # A true flag is a byte of 1. Counting those takes a fifth of the time of `np.count_nonzero`.
-        self.num_timesteps += step.active.tobytes().count(1)
-        self.num_episodes += step.dones.tobytes().count(1)
+        # A true flag is a byte of 1. Bytes are far quicker than NumPy, and to search than to count.
+        active, dones = step.active.tobytes(), step.dones.tobytes()
+        self.num_timesteps += active.count(1) if 0 in active else len(active)
+        if 1 in dones:
+            self.num_episodes += dones.count(1)
         self.rollout_steps += 1
 
     def report_step(self, step: Step) -> bool:

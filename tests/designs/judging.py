@@ -8,7 +8,7 @@ from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import pool
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, overlooked
 
 current = None  # the adapter that the suite is to find
 
@@ -34,6 +34,7 @@ def judged(adapter, depth="quick", only=None):
                 counts.add(case)
             if only and found[0].smallest:
                 break
+    assert not overlooked(found)
     smallest = {counts.contract.id: counts.smallest[None] for counts in found if counts.smallest}
     violated = {name: f"{each.scenario.describe()}: {each.check.problem}" for name, each in smallest.items()}
     return violated, [

@@ -10,7 +10,7 @@ from rl_conformance.engine.counts import Counts, Traces
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.generation.loop import KIND
 from rl_conformance.generation.pool import corpus_of, pool
-from tests.support import REPOSITORY, require
+from tests.support import REPOSITORY, overlooked, require
 
 require(find_spec("torch"), "torch")
 
@@ -58,6 +58,7 @@ def all_counts(adapter, *, until=lambda counts: False, **choice):
                 counts.add(case)
             if until(found):
                 break
+    assert not overlooked(found)
     return found
 
 

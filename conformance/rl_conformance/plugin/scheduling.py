@@ -11,6 +11,7 @@ from rl_conformance.engine.schedule import Schedule, announce
 from rl_conformance.engine.target import Target
 from rl_conformance.plugin.items import ContractItem, VariantCollector
 from rl_conformance.plugin.request import Request
+from rl_conformance.protocol.worker import Worker
 from rl_conformance.results.ledger import Ledger
 from rl_conformance.results.node_ids import node_id
 from rl_conformance.scenario import Scenario, saved
@@ -37,7 +38,8 @@ class Scheduling:
             retries = len(items) == 1 or self._config.getoption("lf", False)
             suspects = self._suspects(items, cases) if retries else {}
             variant.judge.schedule.select({item.contract.id for item in items}, suspects)
-            if not hasattr(self._config, "workerinput"):  # An xdist worker gets only some of the variants.
+            # An xdist worker gets only some of the variants, and is not told which.
+            if isinstance(variant.target.backend, Worker) and not hasattr(self._config, "workerinput"):
                 self._unannounced[variant.target].append(variant.judge.schedule)
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:

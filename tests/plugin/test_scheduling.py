@@ -1,0 +1,71 @@
+"""A run plays only what its selection needs, and a failure's last case first."""
+
+import json
+
+import pytest
+
+from rl_conformance.engine.counts import Traces
+from rl_conformance.scenario import saved
+
+STOPS = "rl-conformance::mypkg.py::Tiny::abort.stops"
+
+
+@pytest.fixture
+def played(monkeypatch):
+    """The scenarios whose traces a run asks for."""
+    scenarios, play = [], Traces.play
+
+    def noted(traces, scenario, *arguments, **named):
+        scenarios.append(scenario)
+        return play(traces, scenario, *arguments, **named)
+
+    monkeypatch.setattr(Traces, "play", noted)
+    return scenarios
+
+
+def test_one_contract_is_as_exercised_as_in_a_whole_run_though_less_is_played(project, played):
+    project.target("TinyAdapter()")
+    whole = project.judge().of("abort.stops")
+    of_all = set(played)
+    played.clear()
+    assert project.judge(STOPS).of("abort.stops") == whole
+    _smoke, *others = played
+    assert set(others) == {scenario for scenario in of_all if "stop" in scenario.tags()}
+
+
+def test_the_last_case_comes_first_and_a_pass_still_rests_on_all(project, played):
+    project.target("TinyAdapter()")
+    sound = project.judge(STOPS).of("abort.stops")
+    project.target("TinyAdapter(Deaf)")
+    first = project.judge().of("abort.stops")
+    played.clear()
+    again = project.judge("--lf").of("abort.stops")
+    assert (again["message"], again["exercised"]) == (first["message"], 1)
+    assert first["exercised"] > 1
+    assert played[1] == saved.from_json(json.dumps(first["evidence"]["scenario"]).encode())
+    project.target("TinyAdapter()")
+    mended = project.judge("--lf")
+    assert mended.code == 0
+    assert mended.of("abort.stops")["exercised"] >= sound["exercised"]
+    assert json.loads((project.path / ".pytest_cache/v/rl-conformance/last-cases").read_text("utf-8")) == {}
+
+
+@pytest.mark.parametrize("kept", [[], {STOPS: {"format": 99}}, {STOPS: "text"}])
+def test_a_last_case_that_cannot_be_read_is_left_out(project, kept):
+    project.target("TinyAdapter(Deaf)")
+    project.write(".pytest_cache/v/rl-conformance/last-cases", json.dumps(kept))
+    result = project.judge(STOPS).of("abort.stops")
+    assert result["status"] == "failed"
+    assert result["exercised"] > 1
+
+
+def test_a_contract_that_another_keeps_from_being_exercised_is_no_error_when_it_is_run_alone(project):
+    code = """
+    class Silent(Trainer):
+        def step_hook(self):
+            return True
+    """
+    project.target("TinyAdapter(Silent)", code=code)
+    run = project.judge("-rs", STOPS)
+    assert not run.results
+    assert "not exercised while" in run.text
