@@ -53,11 +53,7 @@ class _EvaluationStopper(Callback):
 
     @property
     def mean_return(self) -> float:
-        """The latest evaluation's mean return."""
-        assert self.recorder.last is not None
-        return self.recorder.last.mean_return
-
-    def _latest_score(self) -> float:
+        """The latest evaluation's score: its mean return, unless the `Recorder` was given a `score`."""
         assert self.recorder.last is not None
         return self.recorder.score_of(self.recorder.last)
 
@@ -70,7 +66,7 @@ class StopOnRewardThreshold(_EvaluationStopper):
 
     def on_step(self) -> bool:
         """Go on until the threshold is reached."""
-        return not self._latest_score() >= self.threshold  # So that NaN goes on.
+        return not self.mean_return >= self.threshold  # So that NaN goes on.
 
 
 class StopOnNoImprovement(_EvaluationStopper):
@@ -95,7 +91,7 @@ class StopOnNoImprovement(_EvaluationStopper):
 
     def on_step(self) -> bool:
         """Go on while patience lasts. A stop renews it, for the next run."""
-        if (score := self._latest_score()) > self.best + self.min_delta:
+        if (score := self.mean_return) > self.best + self.min_delta:
             self.best, self.waited = score, 0
             return True
         self.waited = (self.waited + 1) % self.patience

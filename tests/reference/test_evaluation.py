@@ -103,6 +103,15 @@ def test_the_threshold_stops_and_the_other_slot_still_fires(threshold, end):
     assert (trainer.num_timesteps, after.n_calls) == (end, end // 2)
 
 
+def test_a_subclass_of_a_stopper_may_choose_what_it_judges():
+    class Pleased(StopOnRewardThreshold):
+        mean_return = 1e9
+
+    trainer = tiny()
+    trainer.learn(10, Recorder(Counting(), 2, after_evaluation=Pleased(1e9)))
+    assert trainer.num_timesteps == 2
+
+
 def test_patience_outlives_a_checkpoint(tmp_path):
     def recorder():
         return Recorder(Counting(), 2, after_evaluation=StopOnNoImprovement(3))

@@ -146,30 +146,32 @@ class CountsTheFirstEnvsEpisodes(OtherStopper):
 class WantsTheThresholdPassed(OtherStopper):
     class faulty(StopOnRewardThreshold):
         def on_step(self):
-            return self._latest_score() <= self.threshold
+            return self.mean_return <= self.threshold
 
 
 @fault("abort.stoppers")
 class AGainDoesNotRenewPatience(OtherStopper):
     class faulty(StopOnNoImprovement):
         def on_step(self):
-            self.waited += self._latest_score() <= self.best
-            self.best = max(self.best, self._latest_score())
+            self.waited += self.mean_return <= self.best
+            self.best = max(self.best, self.mean_return)
             return self.waited < self.patience
 
 
 @fault("abort.stoppers")
 class HoldsTheReturnAgainstTheThreshold(OtherStopper):
     class faulty(StopOnRewardThreshold):
-        def _latest_score(self):
-            return self.mean_return
+        @property
+        def mean_return(self):
+            return self.recorder.last.mean_return
 
 
 @fault("abort.stoppers")
 class WaitsForAGainInTheReturn(OtherStopper):
     class faulty(StopOnNoImprovement):
-        def _latest_score(self):
-            return self.mean_return
+        @property
+        def mean_return(self):
+            return self.recorder.last.mean_return
 
 
 @fault("abort.exception-propagates", "abort.cleanup-is-guarded")
