@@ -52,9 +52,8 @@ class _Program:
         in_hooks = [line for line in self._checks if isinstance(line, InHook)]
         used = runs + "".join(line.code for line in in_hooks)
         blocks = [parts.env(scenario, continuous=self._adapter.continuous)]
-        blocks[0] += parts.MASKS * any(
-            cls.__name__ == "MaskablePPO" for cls in self._adapter.algorithm.__mro__
-        )
+        if any(cls.__name__ == "MaskablePPO" for cls in self._adapter.algorithm.__mro__):
+            blocks[0] += parts.MASKS
         if scenario.evaluation:
             blocks.append(parts.evaluation_env(scenario.evaluation, exact=scenario.stopper is not None))
         if scenario.probes:
