@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.protocol.talking import peer
+from tests.support import REPOSITORY
 
 DEAF = peer("Episodic", "deaf")
 
@@ -24,6 +25,13 @@ def test_each_failure_is_saved_with_its_whole_conversation(project):
     stop = next(index for index, message in enumerate(saved["messages"]) if message["body"].get("stop"))
     assert saved["marked"] == messages.index(("port", "env_step"), stop)
     assert saved["problem"] in run.text
+
+
+def test_a_difference_from_the_original_is_saved_too(project):
+    target = peer("Mangling", '"timesteps":2,', '"timesteps":7,')
+    run = save(project, target, f"--rl-like={REPOSITORY}/tests/samples/recording-1.json", "-k", "same-values")
+    saved = json.loads((project.path / "failures/Tiny.like.same-values.json").read_text("utf-8"))
+    assert (run.code, saved["problem"]) == (1, "timesteps: saw 7, wanted 2 as in the original")
 
 
 def test_a_variants_name_is_no_path(project):

@@ -1,10 +1,10 @@
 """From a variant's counts to its verdicts. Nothing here knows of pytest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rl_conformance.contracts import CONTRACTS
-from rl_conformance.contracts.base import ADAPTER_RAISED, Case, Contract
+from rl_conformance.contracts.base import ADAPTER_RAISED, Case, Check, Contract
 from rl_conformance.core.errors import ContractError, TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine import proposals, tightening
@@ -22,6 +22,7 @@ from rl_conformance.profile import Profile
 from rl_conformance.results.node_ids import replay_command, subject
 from rl_conformance.results.verdicts import Evidence, Result, Status
 from rl_conformance.scenario import Scenario, saved
+from rl_conformance.trace import EventLog
 
 if TYPE_CHECKING:
     from rl_conformance.harness.debugging import Stop
@@ -110,6 +111,10 @@ class Judge:
         scenarios = pool(KINDS[contract.case.kind], self._profile, depth, self._settings.seed)
         return tuple(tightening.notes(self.traces, contract.id, scenarios))
 
+    def checks(self, contract: Contract, scenario: Scenario, trace: EventLog) -> Iterator[Check]:
+        """What a contract that has a verdict finds in one more run. None of it is counted."""
+        return contract.checks(contract.case(self._profile, scenario, trace, self.traces.play))
+
     def stop_at(self, evidence: Evidence, stop: "Stop") -> None:
         """Replay a violation of an in-process target, and call `stop` at the offending event."""
         scenario = saved.from_json(to_json(evidence.scenario))
@@ -193,7 +198,8 @@ class Judge:
             raise NotJudged(
                 f"the replayed scenario {f'cannot run: {why}' if why else 'does not exercise it'}"
             )
-        for other in self._counts.values():
+        # One of its own family is the likelier cause.
+        for other in sorted(self._counts.values(), key=lambda each: each.contract.family != contract.family):
             violated = any(not (known and known.origin) for known in other.smallest)
             if violated and other.contract.case is contract.case and other.contract.level == "MUST":
                 raise NotJudged(f"not exercised while {other.contract.id} is violated")

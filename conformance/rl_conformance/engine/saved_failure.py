@@ -11,7 +11,7 @@ from rl_conformance.contracts.base import Contract
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.files import write_text
 from rl_conformance.core.serialization import Record, to_json
-from rl_conformance.engine.counts import Traces
+from rl_conformance.engine.judge import Judge
 from rl_conformance.protocol.codec import read_line
 from rl_conformance.protocol.port import Port
 from rl_conformance.results.verdicts import Evidence
@@ -41,14 +41,14 @@ class SavedFailure(Record, frozen=True, kw_only=True):
     messages: list[Message]
 
 
-def save(traces: Traces, contract: Contract, evidence: Evidence, folder: Path) -> Path:
+def save(judge: Judge, contract: Contract, evidence: Evidence, folder: Path) -> Path:
     """Play a port's failure once more, and write it down. Raises `TargetError` if it does not recur."""
-    target, profile = traces.target, traces.profile
+    target, profile = judge.traces.target, judge.traces.profile
     scenario = saved.from_json(to_json(evidence.scenario))
     assert isinstance(target.backend, Port)
     with target.backend.transcribing() as lines:
         trace = target.play(profile, scenario)
-    checks = contract.checks(contract.case(profile, scenario, trace, traces.play))
+    checks = judge.checks(contract, scenario, trace)
     failed = [check for check in checks if check.problem is not None and check.code == evidence.code]
     if not failed:
         raise TargetError("It did not happen again in a further run of its case.", "seed the port.")

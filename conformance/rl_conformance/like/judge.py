@@ -1,16 +1,17 @@
 """The verdicts on a variant under `--rl-like`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from rl_conformance.contracts.analysis.loop import LoopCase
-from rl_conformance.contracts.base import Contract
+from rl_conformance.contracts.base import Check, Contract
 from rl_conformance.core.errors import TargetError
 from rl_conformance.core.serialization import to_json
 from rl_conformance.engine import proposals
-from rl_conformance.engine.counts import Counts
+from rl_conformance.engine.counts import Counts, Violation
 from rl_conformance.engine.judge import Judge, NotJudged, Settings
 from rl_conformance.engine.message import evidence_of, explain
 from rl_conformance.engine.target import Target
@@ -25,6 +26,7 @@ from rl_conformance.like.recording import RECORD_AGAIN, Played
 from rl_conformance.profile import Profile
 from rl_conformance.results.verdicts import Result
 from rl_conformance.scenario import Scenario
+from rl_conformance.trace import EventLog
 
 
 class LikeJudge(Judge):
@@ -49,7 +51,7 @@ class LikeJudge(Judge):
             for name, contract in LIKE.items()
         }
         self._cases: dict[bytes, LikeCase] | None = None
-        self._mended: list[str] = []
+        self._mends = Mends(self.traces, (), ())
 
     def notes(self, contract: Contract) -> tuple[str, ...]:
         """What is not ported yet, and where the dialects differ. The dialect is not the port's to tighten."""
@@ -69,6 +71,14 @@ class LikeJudge(Judge):
         if counts := self._comparisons.get(contract.id):
             return list(proposals.own_entries(self.traces, counts, can_run=False))
         return super().new_entries(contract, strict=strict)
+
+    def checks(self, contract: Contract, scenario: Scenario, trace: EventLog) -> Iterator[Check]:
+        """A comparison holds the run against the original's recording of that scenario."""
+        if contract.id not in self._comparisons:
+            return super().checks(contract, scenario, trace)
+        played = next(each for each in self._shared() if to_json(each.scenario) == to_json(scenario))
+        comparison = self._comparison(played, trace)
+        return contract.checks(LikeCase(comparison, self._mends.others(comparison)))
 
     def _decide(self, contract: Contract, updating: bool) -> Result:
         if counts := self._comparisons.get(contract.id):
@@ -98,16 +108,14 @@ class LikeJudge(Judge):
     def _compared(self) -> dict[bytes, LikeCase]:
         """A case for each scenario that both sides have played, by the scenario's JSON."""
         if self._cases is None:
-            comparisons = [
-                Comparison(
-                    self.traces.case(LoopCase, played.scenario), self._original.behaviour.profile, played
-                )
-                for played in self._shared()
-            ]
-            mends = Mends(self.traces, self._original.entries, comparisons)
-            self._mended = mends.contracts
-            self._cases = {to_json(c.case.scenario): LikeCase(c, mends.others(c)) for c in comparisons}
+            comparisons = [self._comparison(each, self.traces.play(each.scenario)) for each in self._shared()]
+            self._mends = Mends(self.traces, self._original.entries, comparisons)
+            self._cases = {to_json(c.case.scenario): LikeCase(c, self._mends.others(c)) for c in comparisons}
         return self._cases
+
+    def _comparison(self, played: Played, trace: EventLog) -> Comparison:
+        case = LoopCase(self._profile, played.scenario, trace, self.traces.play)
+        return Comparison(case, self._original.behaviour.profile, played)
 
     def _shared(self) -> list[Played]:
         recorded = self._original.behaviour.played
@@ -129,18 +137,16 @@ class LikeJudge(Judge):
         limits = []
         if compared < (recorded := len(self._original.behaviour.played)) and self._settings.replay is None:
             limits.append(f"in the {compared} of its {recorded} scenarios that the port can play")
-        if self._mended:
-            limits.append(f"except that the port mends {', '.join(self._mended)}")
+        if mended := self._mends.contracts:
+            limits.append(f"except that the port mends {', '.join(mended)}")
         return f"the same as the original, {', '.join(limits)}" if limits else ""
 
     def _differs(self, counts: Counts, known: KnownFailure | None, cases: dict[bytes, LikeCase]) -> Result:
         contract, violation = counts.contract, counts.smallest[known]
         case = cases[to_json(violation.scenario)]
         difference = next(each for each in case.differences if each.check == violation.check)
-        evidence = evidence_of(
-            contract, violation, self._profile, self._replay_command(contract, violation.scenario)
-        )
-        evidence = replace(evidence, site=self._site(violation.scenario, violation.check.event.index))
+        replay = self._replay_command(contract, violation.scenario)
+        evidence = evidence_of(contract, self._located(contract, violation), self._profile, replay)
         remarks = [evidence.problem]
         listing: dict[str, Any] = {}
         if known:
@@ -150,13 +156,15 @@ class LikeJudge(Judge):
         message = explain(contract, self._subject, evidence, remarks, listed=known is not None, picture=table)
         return self._result(contract, "known" if known else "failed", message, evidence=evidence, **listing)
 
-    def _site(self, scenario: Scenario, index: int) -> str | None:
-        """The port's line at an event. The difference stands even if this second run fails."""
-        try:
+    def _located(self, contract: Contract, violation: Violation) -> Violation:
+        """The same in a run that names the port's lines. The difference stands even if that run lacks it."""
+        scenario, first = violation.scenario, violation.check
+        with suppress(TargetError):
             trace = self.traces.play(scenario, locate=True)
-        except TargetError:
-            return None
-        return next((event.site for event in reversed(trace[: index + 1]) if event.site), None)
+            for check in self.checks(contract, scenario, trace):
+                if (check.problem, check.event.index) == (first.problem, first.event.index):
+                    return Violation(scenario, trace, check)
+        return violation
 
     def _with_the_originals(self, result: Result) -> Result:
         """Say so where the original fails in the same way, though nobody has listed that as known."""

@@ -47,7 +47,7 @@ class Saving:
 
     def _saved(self, item: ContractItem, evidence: Evidence) -> str:
         try:
-            path = save(item.variant.judge.traces, item.contract, evidence, self._folder)
+            path = save(item.variant.judge, item.contract, evidence, self._folder)
         except SuiteError as error:
             return one_line(f"Not saved: {error.cause}")
         shown = os.path.join(self._name, path.name)
