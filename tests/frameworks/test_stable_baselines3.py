@@ -6,8 +6,12 @@ import sys
 from importlib.util import find_spec
 
 import pytest
+from record_originals import SHIPPED
 
+from rl_conformance.core.serialization import to_json
+from rl_conformance.harness import frameworks
 from rl_conformance.known_failures.bundled import bundled_entries
+from rl_conformance.like.originals import read_originals
 from tests.support import REPOSITORY, require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")
@@ -44,6 +48,17 @@ def test_the_framework_passes_with_exactly_its_known_failures(target, tmp_path):
         assert "did not happen again" not in result["message"]
     assert "Smallest case" in done.stdout
     assert not list(tmp_path.glob("SB3-*"))
+
+    # What --rl-like ships is what the framework does today, in today's fixed scenarios.
+    shipped = frameworks.named(target).recordings
+    assert [path.stem for path in shipped] == sorted(SHIPPED.get(target, ()))
+    for path in shipped:
+        [then] = read_originals([f"{target}:{path.stem}"], tmp_path.joinpath)
+        [now] = read_originals([f"report.json:{path.stem}"], tmp_path.joinpath)
+        is_true = to_json(then.behaviour).replace(
+            then.of.version.encode(), now.of.version.encode()
+        ) == to_json(now.behaviour)
+        assert is_true, "run python tools/record_originals.py"
 
 
 def test_known_failures_fail_a_strict_run(tmp_path):

@@ -213,3 +213,21 @@ def test_the_shipped_originals_are_found_as_people_spell_them(tmp_path):
     originals = read_originals(values, tmp_path.joinpath)
     assert [original.of.variant for original in originals] == ["PPO", "DQN"]
     assert all(len(original.behaviour.played) > 50 for original in originals)
+
+
+def test_the_comparisons_are_explained(project, capsys):
+    assert main(["explain", CALLS]) == 0
+    assert "the same hook calls as in the original" in capsys.readouterr().out
+
+
+def test_init_writes_a_starter_like_an_original_or_names_those_that_there_are(project, capsys):
+    assert main(["init", "dotnet", "port", "--like", "torchrl"]) == 2
+    assert "choose stable_baselines3:PPO" in capsys.readouterr().err
+    assert main(["init", "dotnet", "port", "--like", "Stable-Baselines3"]) == 0
+    written = {path.name for path in project.path.glob("port/Port/**/*.*")}
+    assert ("BaseCallback.cs" in written, "Port.csproj" in written, "Trainer.cs" in written) == (
+        True,
+        True,
+        False,
+    )
+    assert "--rl-like=stable_baselines3:PPO" in (project.path / "port/README.md").read_text("utf-8")

@@ -30,8 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Print the contract's page, or that of each name that is spelled so."""
     from rl_conformance.cli._names import all_terms, terms_called
+    from rl_conformance.like.contracts import LIKE
 
-    contracts = all_contracts()
+    contracts = all_contracts() | LIKE
     terms = [] if arguments.id in contracts else terms_called(arguments.id)
     if terms:
         paragraphs = [text for term in terms for text in _of_term(term, contracts.values())]

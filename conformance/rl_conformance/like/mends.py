@@ -72,7 +72,7 @@ class Mends:
         for difference in comparison.differences:
             if call := difference.call:
                 groups[call.probe, call.hook, difference.value].append((difference, call))
-        wrong_otherwise = {contract for contract, entry, _ in before if entry is None}
+        wrong_otherwise = {contract for contract, entry, _ in anywhere if entry is None}
         for group in groups.values():
             drops_calls = any(not (difference.value or difference.extra) for difference, _ in group)
             for contract, entry, code in self._violations(case, _undone(case.trace, group)) - before:

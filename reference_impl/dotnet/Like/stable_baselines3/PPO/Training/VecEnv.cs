@@ -1,0 +1,42 @@
+namespace Port;
+
+/// <summary>An env with discrete actions. It never resets by itself.</summary>
+public interface IEnvironment
+{
+    int ActionCount { get; }
+
+    float[] Reset();
+
+    (float[] Observation, double Reward, bool Terminated, bool Truncated) Step(int action);
+}
+
+/// <summary>What a step says besides its reward. Where an episode ended, it holds that episode's last observation.</summary>
+public sealed record StepInfo(float[]? TerminalObservation, bool TimeLimitTruncated);
+
+/// <summary>One step of all envs. Each array has an entry for each env.</summary>
+public sealed record VecStep(float[][] Observations, double[] Rewards, bool[] Dones, StepInfo[] Infos);
+
+/// <summary>Envs that step together. One that ends an episode is reset within that step.</summary>
+public sealed class VecEnv(IReadOnlyList<IEnvironment> envs)
+{
+    public int NumEnvs => envs.Count;
+
+    public int ActionCount => envs[0].ActionCount;
+
+    public float[][] Reset() => [.. envs.Select(env => env.Reset())];
+
+    public VecStep Step(int[] actions)
+    {
+        var step = new VecStep(new float[NumEnvs][], new double[NumEnvs], new bool[NumEnvs], new StepInfo[NumEnvs]);
+        for (var i = 0; i < NumEnvs; i++)
+        {
+            var (observation, reward, terminated, truncated) = envs[i].Step(actions[i]);
+            var done = terminated || truncated;
+            (step.Rewards[i], step.Dones[i]) = (reward, done);
+            step.Infos[i] = new StepInfo(done ? observation : null, truncated && !terminated);
+            step.Observations[i] = done ? envs[i].Reset() : observation;
+        }
+
+        return step;
+    }
+}
