@@ -39,8 +39,8 @@ def _wider(profile: Profile) -> Iterator[tuple[str, Profile]]:
     for limit in ("max_envs", "max_callbacks", "max_groups"):
         if getattr(profile.limits, limit) == 1:
             yield f"Limits({limit}=2)", replace(profile, limits=replace(profile.limits, **{limit: 2}))
-    for hook in (
-        () if profile.can_stop else (Hook.STEP, Hook.EPOCH_END, Hook.EVALUATION_END, Hook.ROLLOUT_END)
-    ):
+    if profile.can_stop:
+        return
+    for hook in (Hook.STEP, Hook.EPOCH_END, Hook.EVALUATION_END, Hook.ROLLOUT_END):
         dialect = replace(profile.dialect, stop_channel="flag", stop_hook=hook.value)
         yield f'a stop_channel with stop_hook="{hook}"', replace(profile, dialect=dialect)

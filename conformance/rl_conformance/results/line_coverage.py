@@ -71,7 +71,8 @@ def describe(target: str, files: Iterable[FileCoverage]) -> Iterator[str]:
         yield f"{one_line(target)}: --rl-cov measured nothing. It needs a Python target that has run."
         return
     counts = f"the suite reached {total - missed} of {total} lines of callback code"
-    yield f"{one_line(target)}: {counts}.{' Never reached:' * bool(missed)}"
+    heading = f"{one_line(target)}: {counts}."
+    yield f"{heading} Never reached:" if missed else heading
     yield from lines
 
 

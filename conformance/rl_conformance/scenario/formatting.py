@@ -42,7 +42,7 @@ def describe_loop(scenario: LoopScenario, unit: str = "timesteps") -> str:
     elif scenario.options:
         setting.append("less usual options")
     if scenario.episodes != plain.episodes:
-        lengths = (f"{e.length}{' (truncated)' * e.truncated}" for e in scenario.episodes)
+        lengths = (f"{e.length} (truncated)" if e.truncated else str(e.length) for e in scenario.episodes)
         setting.append(f"episodes of {'/'.join(lengths)}")
     for run in scenario.runs:
         budget = run.budget if unit == "timesteps" else plural(run.budget, unit[:-1].replace("_", " "))
@@ -102,5 +102,6 @@ def _script(probe: ProbeNode) -> Iterator[str]:
     if probe.failure:
         yield f"raises in {probe.failure.hook} {probe.failure.at}{of_run}"
     if probe.terms:
-        keys = ", ".join(f"{term.key}{' (with a gradient)' * bool(term.slope)}" for term in probe.terms)
-        yield f"returns {keys}{_WHEN[probe.terms_when]}{', reusing one object' * probe.reuses_terms}"
+        keys = ", ".join(f"{term.key} (with a gradient)" if term.slope else term.key for term in probe.terms)
+        reusing = ", reusing one object" if probe.reuses_terms else ""
+        yield f"returns {keys}{_WHEN[probe.terms_when]}{reusing}"
