@@ -12,6 +12,8 @@ import pytest
 from rl_conformance.cli import main
 from rl_conformance.contracts import COMPARISONS, CONTRACTS
 from rl_conformance.like.originals import read_originals
+from rl_conformance.like.profiles import held_to
+from rl_conformance.profile import Dialect, Feature, Profile
 from tests.support import REPOSITORY, require
 
 CALLS, VALUES = COMPARISONS
@@ -231,3 +233,10 @@ def test_init_writes_a_starter_like_an_original_or_names_those_that_there_are(pr
         False,
     )
     assert "--rl-like=stable_baselines3:PPO" in (project.path / "port/README.md").read_text("utf-8")
+
+
+def test_a_port_keeps_its_way_to_evaluate_if_the_original_has_no_evaluation():
+    port = Profile(name="Port", dialect=Dialect(evaluation_actions="sampled"))
+    originals = (Profile(name="A"), Profile(name="B", features=frozenset({Feature.EVALUATION})))
+    held = [held_to(original, port).dialect.evaluation_actions for original in originals]
+    assert held == ["sampled", "deterministic"]

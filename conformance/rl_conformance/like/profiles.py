@@ -15,7 +15,7 @@ _STOPPING = ("stop_hook", "stop_latency", "stop_steps", "later_siblings", "rollo
 _ABOUT: Mapping[str, Need | Feature] = {
     **dict.fromkeys((*_STOPPING, "none_means"), STOP),
     **dict.fromkeys(("loss_effect", "equal_keys", "returned_terms"), Feature.LOSS_TERMS),
-    **dict.fromkeys(("evaluation", "score"), Feature.EVALUATION),
+    **dict.fromkeys(("evaluation", "evaluation_actions", "score"), Feature.EVALUATION),
     "every_n": Feature.EVERY_N,
     "checkpoints": Feature.CHECKPOINTS,
     "load_counters": Feature.LOAD,
