@@ -6,6 +6,7 @@ A faulty method has usually returned before the event that shows the fault, so n
 import inspect
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -23,6 +24,7 @@ from rl_conformance.harness.adapter import Adapter
 from rl_conformance.harness.channel import Channel
 from rl_conformance.harness.drivers.dispatch import play
 from rl_conformance.harness.probe import Probe
+from rl_conformance.harness.rig import Session
 from rl_conformance.harness.source_lines import code_in, is_library, package_of, short_path
 from rl_conformance.profile import Profile
 from rl_conformance.protocol.worker import Inquiry
@@ -43,9 +45,14 @@ class _Method(NamedTuple):
     code: CodeType
 
     @property
+    def packages(self) -> set[str]:
+        """Those of the two classes."""
+        return {package_of(self.owner.__module__), package_of(self.base.__module__)}
+
+    @property
     def is_foreign(self) -> bool:
         """Whether it overrides a method of another package, as a user's subclass does."""
-        return package_of(self.owner.__module__) != package_of(self.base.__module__)
+        return len(self.packages) > 1
 
 
 def inquire(adapter: Adapter, profile: Profile, request: Inquiry, channel: Channel) -> None:
@@ -126,11 +133,19 @@ def _noting_overrides() -> Iterator[list[_Method]]:
     """
     receivers: dict[int, tuple[CodeType, type | None]] = {}
     callbacks: set[type] = set()
+    in_the_loop: set[str] = (
+        set()
+    )  # the packages on the way to an env or a probe, which a progress bar's is not
 
     def note(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "call" and id(frame.f_code) not in receivers:
+        if event != "call":
+            return
+        if id(frame.f_code) not in receivers:
             receivers[id(frame.f_code)] = frame.f_code, _receiver(frame)
-        if event == "call" and frame.f_code is Probe.hear.__code__ and (caller := frame.f_back):
+        if frame.f_code is Session.ask.__code__:
+            stack = traceback.walk_stack(frame)
+            in_the_loop.update(package_of(str(each.f_globals.get("__name__"))) for each, _ in stack)
+        if frame.f_code is Probe.hear.__code__ and (caller := frame.f_back):
             cls = _receiver(caller)
             if cls and caller.f_code in code_in(cls):  # a plain function's first argument may be the trainer
                 callbacks.add(cls)
@@ -142,8 +157,10 @@ def _noting_overrides() -> Iterator[list[_Method]]:
         yield ran
     finally:
         sys.setprofile(former)
-    methods = (_as_override(code, cls) for code, cls in receivers.values() if cls)
-    ran += [method for method in methods if method and method.owner not in callbacks]
+    for code, cls in receivers.values():
+        method = cls and _as_override(code, cls)
+        if method and method.owner not in callbacks and (not in_the_loop or method.packages & in_the_loop):
+            ran.append(method)
 
 
 def _receiver(frame: FrameType) -> type | None:
