@@ -236,7 +236,8 @@ def test_init_writes_a_starter_like_an_original_or_names_those_that_there_are(pr
 
 
 def test_a_port_keeps_its_way_to_evaluate_if_the_original_has_no_evaluation():
-    port = Profile(name="Port", dialect=Dialect(evaluation_actions="sampled"))
-    originals = (Profile(name="A"), Profile(name="B", features=frozenset({Feature.EVALUATION})))
+    evaluates = frozenset({Feature.EVALUATION})
+    port = Profile(name="Port", features=evaluates, dialect=Dialect(evaluation_actions="sampled"))
+    originals = (Profile(name="A"), Profile(name="B", features=evaluates))
     held = [held_to(original, port).dialect.evaluation_actions for original in originals]
     assert held == ["sampled", "deterministic"]
