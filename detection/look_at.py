@@ -50,7 +50,7 @@ class Fault(NamedTuple):
 
     cls: type
     contract: str
-    adapter: Callable[[type], Any]
+    adapter: Callable[[Any], Any]
     tags: set[str] | None = None
 
     @property

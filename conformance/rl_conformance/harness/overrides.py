@@ -183,5 +183,5 @@ def _as_override(code: CodeType, cls: type) -> _Method | None:
 
 
 def _code_of(member: Any) -> CodeType | None:
-    function = member.fget if isinstance(member, property) else member
+    function: Any = member.fget if isinstance(member, property) else member
     return getattr(inspect.unwrap(function), "__code__", None)

@@ -35,10 +35,17 @@ _MEMORY_FACTOR = 5  # a round that weighs memory has far more steps than a scena
 _EXIT_SECONDS = 3.0
 _FLUSH_SECONDS = 0.3
 _FAULT_LINES = 20
-_USUAL = (
-    *(("epoch", 1), ("log_period", 1), ("envs", None), ("named_options", []), ("custom_score", False)),
-    *(("shortfall", 0), ("keep", 1), ("at_end", False)),
-)
+# Keys that are left out of a request while they have these values.
+_USUAL: Mapping[str, object] = {
+    "epoch": 1,
+    "log_period": 1,
+    "envs": None,
+    "named_options": [],
+    "custom_score": False,
+    "shortfall": 0,
+    "keep": 1,
+    "at_end": False,
+}
 _IF_SLOW = "If it is only slow, raise --rl-timeout."
 
 
@@ -200,7 +207,7 @@ def send(child: Child, line: bytes) -> None:
 def _as_declared(plain: Any) -> Any:
     """A request without the keys that a target may not know, since its profile never asked for them."""
     if isinstance(plain, dict):
-        unasked = [key for key, value in plain.items() if key == "from_run" or (key, value) in _USUAL]
+        unasked = [key for key, value in plain.items() if key == "from_run" or (key, value) in _USUAL.items()]
         return {key: _as_declared(value) for key, value in plain.items() if key not in unasked}
     return [_as_declared(item) for item in plain] if isinstance(plain, list) else plain
 

@@ -98,7 +98,7 @@ def _changes(
     old: Sequence[Result], new: Sequence[Result], ported: Collection[str]
 ) -> dict[tuple[Kind, str, str], list[Result]]:
     before, after = ({(result.contract, result.variant): result for result in side} for side in (old, new))
-    changes = defaultdict(list)
+    changes: dict[tuple[Kind, str, str], list[Result]] = defaultdict(list)
     for cell, result in (before | after).items():
         was, now = (side[cell].status if cell in side else _ABSENT for side in (before, after))
         if was != now and (was in _BADNESS or now in _BADNESS):
