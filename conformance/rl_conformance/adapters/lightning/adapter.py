@@ -73,7 +73,7 @@ class LightningAdapter(Adapter):
         self._class, self._base, self._arguments = cls, base, arguments
         # A checkpoint callback with a constructor or arguments of its own may choose what it keeps.
         stock = self.package.callbacks.ModelCheckpoint
-        has_own_constructor = inspect.getattr_static(cls, "__init__") is not stock.__init__
+        has_own_constructor = inspect.getattr_static(cls, "__init__") is not vars(stock)["__init__"]
         chooses = base is stock and (arguments or has_own_constructor)
         self.profile = Profile(
             name=name or cls.__name__,
