@@ -53,7 +53,7 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_finish():
-    # The frameworks are a million objects, which each collection and each search for leaks would walk.
+    # Or the garbage collector, and each search for leaks, would walk all objects of the imported frameworks.
     gc.freeze()
 
 

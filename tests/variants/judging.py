@@ -39,7 +39,7 @@ def cases(adapter, *, tags=None, depth="quick", seed=0, crossed=True):
 
 
 def _case(traces, scenario):
-    """Coverage sees a scenario being played once, since that doubles its time. It sees each judgement."""
+    """Tracing doubles the time, so coverage sees only the first play of each scenario, and all judging."""
     tracer = sys.gettrace()
     if scenario in _traced:
         sys.settrace(None)
