@@ -11,9 +11,11 @@ import pytest
 
 from rl_conformance.cli import main
 from rl_conformance.contracts import COMPARISONS, CONTRACTS
-from rl_conformance.like.originals import read_originals
-from rl_conformance.like.profiles import held_to
-from rl_conformance.profile import Dialect, Feature, Profile
+from rl_conformance.core.errors import InputError, TargetError
+from rl_conformance.like.originals import Original, pair, read_originals
+from rl_conformance.like.profiles import held_to, remarks
+from rl_conformance.like.recording import Behaviour
+from rl_conformance.profile import Dialect, Feature, Hook, Origin, Profile
 from tests.support import REPOSITORY, require
 
 CALLS, VALUES = COMPARISONS
@@ -215,6 +217,23 @@ def test_the_shipped_originals_are_found_as_people_spell_them(tmp_path):
     originals = read_originals(values, tmp_path.joinpath)
     assert [original.of.variant for original in originals] == ["PPO", "DQN"]
     assert all(len(original.behaviour.played) > 50 for original in originals)
+
+
+def test_two_originals_of_one_name_are_refused(project):
+    project.write("other.json", ORIGINAL.read_text("utf-8").replace('"name": "mypkg"', '"name": "other"'))
+    with pytest.raises(InputError, match="two originals of one name"):
+        read_originals([str(ORIGINAL), "other.json"], project.path.joinpath)
+
+
+def test_a_port_keeps_its_way_to_ask_for_a_stop_and_must_be_able_to_have_the_dialect():
+    theirs = Profile(name="A", hooks={Hook.STEP: frozenset()}, dialect=Dialect(none_means="stop"))
+    ours = Profile(name="A", hooks=theirs.hooks, dialect=Dialect(stop_channel="flag"))
+    assert held_to(theirs, ours) == ours
+    assert "stop_channel is flag" in " ".join(remarks(theirs, ours))
+
+    counts_updates = Behaviour(profile=Profile(name="A", dialect=Dialect(budget_unit="updates")))
+    with pytest.raises(TargetError, match="without the feature updates"):
+        pair([Original(Origin(framework="x", version="", variant="A"), counts_updates)], [ours])
 
 
 def test_the_comparisons_are_explained(project, capsys):

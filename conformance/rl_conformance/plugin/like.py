@@ -41,9 +41,8 @@ class Recorder:
         self._wanted = False
         broken = result.status == "error" or (result.evidence and result.evidence.code == CRASH)
         # A selection of contracts need not play all scenarios, and is not to be slowed down.
-        if broken or sum(item.parent is self._variant for item in self._variant.session.items) < len(
-            CONTRACTS
-        ):
+        selected = sum(item.parent is self._variant for item in self._variant.session.items)
+        if broken or selected < len(CONTRACTS):
             return None
         try:
             return record(traces, self._known)
