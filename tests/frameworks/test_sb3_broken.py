@@ -1,5 +1,6 @@
 """Stable-Baselines3 and sb3-contrib broken on purpose, also under each contract that has a known failure."""
 
+from functools import partial
 from importlib.util import find_spec
 
 import pytest
@@ -131,7 +132,15 @@ def _leaves(callback):
     return [callback] if children is None else [callback, *(c for child in children for c in _leaves(child))]
 
 
+def logs_no_length(original, self):
+    record = partial(type(self.logger).record, self.logger)
+    self.logger.record = lambda key, value, **named: "ep_length" in key or record(key, value, **named)
+    return original(self)
+
+
 FAULTS = {
+    "evaluation.score": ("DQN", EvalCallback, "_on_step", logs_no_length),
+    "state.weights-resume": ("DQN", DQN, "save_replay_buffer", does_nothing),
     "abort.any-vote-wins": ("A2C", CallbackList, "_on_step", forgets_earlier_votes),
     "ordering.list-is-transparent": ("A2C", CallbackList, "_on_rollout_end", does_nothing),
     "counting.timesteps": ("DQN", BaseCallback, "on_step", keeps_an_old_counter),

@@ -143,6 +143,14 @@ class CountsTheFirstEnvsEpisodes(OtherStopper):
 
 
 @fault("abort.stoppers")
+class StopsAnEpisodeEarly(OtherStopper):
+    class faulty(StopAfterEpisodes):
+        def on_training_start(self):
+            super().on_training_start()
+            self.start -= 1
+
+
+@fault("abort.stoppers")
 class WantsTheThresholdPassed(OtherStopper):
     class faulty(StopOnRewardThreshold):
         def on_step(self):

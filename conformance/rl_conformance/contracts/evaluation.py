@@ -410,7 +410,8 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
     """The reported reward is the witness's, labelled with its own step.
 
     The dialect says whether it is the mean return of an episode or the mean reward of a step. It is divided
-    by the frame skip where so declared. If one group's own score is reported, each group's is.
+    by the frame skip where so declared. If one group's own score is reported, each group's is. A mean
+    length of the episodes, if one is reported, is right too.
     """
     names = case.scenario.group_names
     for evaluation in _whole(case):
@@ -439,6 +440,9 @@ def the_score_is_right(case: LoopCase) -> Iterator[Check]:
                     wanted=seen if seen in right else right[0],
                     code="label",
                 )
+            if (length := report.values.get("episode_length")) is not None:
+                wanted = fmean(map(len, evaluation.counted))
+                yield expect(report, "episode_length", seen=length, wanted=wanted, code="episode-length")
         yield from _group_scores(evaluation, names)
 
 

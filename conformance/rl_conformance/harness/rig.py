@@ -119,7 +119,8 @@ class Rig:
     def note_report(self, values: Mapping[str, Any], timesteps: int | None = None) -> None:
         """Pass on what the framework logs of an evaluation. For `Feature.SCORE` and `LOG_KEYS`.
 
-        Call the score over all groups "score", and a group's own, if there is one, "score.GROUP".
+        Call the score over all groups "score", and a group's own, if there is one, "score.GROUP". A mean
+        length of the episodes goes with the score, as "episode_length".
         """
         numbers = {key: Real(value) for key, value in values.items()}
         self._session.note(Reported(values=numbers, timesteps=None if timesteps is None else int(timesteps)))

@@ -198,7 +198,8 @@ class NormalizerChanged(Event, frozen=True, kw_only=True, tag="normalizer"):
 class Reported(Event, frozen=True, kw_only=True, tag="reported"):
     """The framework logged results of an evaluation, labelled with `timesteps`.
 
-    The score over all groups is called "score", and a group's own, if there is one, "score.GROUP".
+    The score over all groups is called "score", and a group's own, if there is one, "score.GROUP". A mean
+    length of the episodes goes with the score, as "episode_length".
     """
 
     values: dict[str, Real]

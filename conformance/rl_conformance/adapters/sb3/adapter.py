@@ -79,8 +79,9 @@ class SB3Adapter(Adapter):
     """Drives an algorithm of Stable-Baselines3, or a subclass of one.
 
     Its options are `vec_normalize`, a `VecNormalize` that leaves the data alone, and PPO's `tiny_target_kl`.
-    Off-policy there are also `update_per_transition`, `action_noise`, and the `stock_callbacks` for logging
-    and for a progress bar. A `log_period` is `log_interval`, and above 1 `learn` also shows a progress bar.
+    Off-policy there are also `update_per_transition`, `action_noise`, the `stock_callbacks` for logging and
+    for a progress bar, and `saved_extras`, which are the replay buffer and the normalizer of a checkpoint.
+    A `log_period` is `log_interval`, and above 1 `learn` also shows a progress bar.
 
     A subclass is tried out first, to find what it needs. Each argument here settles one of those needs.
 
@@ -212,6 +213,8 @@ class SB3Adapter(Adapter):
             yield "vec_normalize"
         if self._off_policy:
             yield from ("update_per_transition", "stock_callbacks")
+            if self._is_stock and "save_replay_buffer" in parameters(native.CheckpointCallback):
+                yield "saved_extras"
             if isinstance(self.spaces.actions, Box):
                 yield "action_noise"
         elif self._taken.keys() >= {"n_epochs", "target_kl"}:
@@ -294,7 +297,10 @@ class SB3Adapter(Adapter):
         rig.watch_checkpoints(
             lambda: [path(name) for name in os.listdir(rig.folder) if name.endswith(".zip")]
         )
-        return WatchedCheckpoints(rig, node.period)
+        extras = (
+            ("save_replay_buffer", "save_vecnormalize") if self._uses(rig.scenario, "saved_extras") else ()
+        )
+        return WatchedCheckpoints(rig, node.period, **dict.fromkeys(extras, True))
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         model = self._construct(rig)
@@ -342,7 +348,16 @@ class SB3Adapter(Adapter):
         return Monitor(env) if monitored or self._needs.monitored else env
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
-        return self._watched(rig, self.algorithm.load(path, self._training_env(rig), device="cpu"))
+        def beside(kind: str) -> str:
+            return str(path.with_name(path.stem.replace("rl_model", f"rl_model_{kind}") + ".pkl"))
+
+        env, extras = self._training_env(rig), self._uses(rig.scenario, "saved_extras")
+        if extras and isinstance(env, VecNormalize):
+            env = VecNormalize.load(beside("vecnormalize"), env.venv)
+        model = self.algorithm.load(path, env, device="cpu")
+        if extras and isinstance(model, OffPolicyAlgorithm) and not rig.run.envs:
+            model.load_replay_buffer(beside("replay_buffer"))
+        return self._watched(rig, model)
 
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
         given = callbacks if len(callbacks) > 1 else next(iter(callbacks), None)

@@ -1,5 +1,6 @@
 """The framework's own outputs and callbacks, as they listen in a scenario."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,7 +28,8 @@ class ScoreWriter(_HoldsRig, KVWriter):
 
     def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
         if "eval/mean_reward" in key_values:
-            self._rig.note_report({"score": key_values["eval/mean_reward"]}, step)
+            length = key_values.get("eval/mean_ep_length", math.nan)
+            self._rig.note_report({"score": key_values["eval/mean_reward"], "episode_length": length}, step)
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -36,8 +38,8 @@ class ScoreWriter(_HoldsRig, KVWriter):
 class WatchedCheckpoints(_HoldsRig, native.CheckpointCallback):
     """A loop may update its weights right after the step hook, before the witness would see the file."""
 
-    def __init__(self, rig: Rig, period: int) -> None:
-        super().__init__(period, str(rig.folder))
+    def __init__(self, rig: Rig, period: int, **options: Any) -> None:
+        super().__init__(period, str(rig.folder), **options)
         self._rig = rig
 
     def _on_step(self) -> bool:
