@@ -16,9 +16,9 @@ def plain_target(target: str) -> str:
     In a node id without its root, only the first part is a target.
     """
     name, separator, rest = target.strip().partition("::")
-    if not name.startswith("exec:"):
-        name = name.replace("\\", "/").removeprefix("./")
-    return name + separator + rest
+    if not name.startswith("exec:") and re.search(r"(?i)\.py(:\w+)?\Z", name):
+        name = name.replace("\\", "/")
+    return name.removeprefix("./") + separator + rest
 
 
 def label(name: str) -> str:
