@@ -23,17 +23,19 @@ _TAGS: dict[str, tuple[str, ...]] = {
     "abort.resume-is-current": ("stop",),
     "abort.last-step-kept": ("stop",),
     "abort.stoppers": ("stopper",),
-    "abort.exception-propagates": ("failure", "evaluation"),  # an evaluation's env may raise
-    "abort.cleanup-after-exception": ("failure", "evaluation"),
-    "abort.cleanup-is-guarded": ("failure", "evaluation"),
+    "abort.exception-propagates": ("failure",),
+    "abort.cleanup-after-exception": ("failure",),
+    "abort.cleanup-is-guarded": ("failure",),
     "locals.env-aligned": ("several-envs",),
     "locals.reach-children": ("list",),
     "locals.no-previous-run": ("several-runs",),
     "loss": ("terms",),
     "loss.all-none": (),
+    "loss.equal-keys": (),
     "triggers": ("every_n", "evaluation"),
     "evaluation": ("evaluation",),
-    "state": ("checkpoint",),
+    "state": ("checkpoint", "load"),
+    "state.saving-is-invisible": (),
 }
 
 

@@ -86,7 +86,7 @@ class Lookahead:
     def _take_back_lost(self) -> None:
         if self._worker.pending == len(self._posted):
             return
-        self._worker.close()  # in case that an interruption has put the two out of step
+        self._worker.close()  # An interruption may have put the two out of step.
         while self._posted:
             _, request = self._posted.popitem()
             if request.variant not in self._dropped:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rl_conformance.contracts.base import Case
 from rl_conformance.engine.bearing import bears_on
@@ -158,13 +159,10 @@ def announce(schedules: Sequence[Schedule]) -> None:
 
     The smoke scenarios come first: a broken one is shown with the target's output, which must be its last.
     """
-    sound = []
-    for schedule in schedules[:1]:  # A worker is still warming up.
-        for case in schedule._sure_kinds():
-            schedule._pool(case, schedule._settings.depth)
-    for schedule, case in ((each, case) for each in schedules for case in each._sure_kinds()):
-        if schedule._smoke_error(case):
-            break
-        sound.append((schedule, case))
+    work = [(schedule, case) for schedule in schedules for case in schedule._sure_kinds()]
+    if work:  # The first scenarios are drawn while the worker finishes its imports.
+        schedule, case = work[0]
+        schedule._pool(case, schedule._settings.depth)
+    sound = list(takewhile(lambda each: each[0]._smoke_error(each[1]) is None, work))
     for schedule, case in sound:
         schedule._expect(case)

@@ -139,7 +139,7 @@ class Child:
         raise Gone
 
     def write_line(self, line: bytes) -> None:
-        """Send a line. Only in `within`."""
+        """Send a line. Only in `within`, unless the pipe surely has room for it."""
         if self.transcript is not None:
             self.transcript.append((True, line))
         rest = line + b"\n"
