@@ -9,11 +9,14 @@ import pytest
 
 from rl_conformance.core.serialization import to_plain
 from rl_conformance.profile import Cadence, Dialect, Limits
+from rl_conformance.protocol import remote
 from rl_conformance.protocol.codec import read_line
 from rl_conformance.protocol.messages import MAX_LINE_BYTES, MAX_SCENARIO_BYTES, FromSuite, FromTarget
+from rl_conformance.protocol.worker import Worker
 from rl_conformance.scenario import Scenario
 from rl_conformance.scenario.loop import LoopScenario
 from rl_conformance.scenario.nodes import Node, ProbeNode
+from rl_conformance.witness import Witness
 from tests.protocol.talking import SAMPLE, parsed, peer, play, recording, started
 from tests.support import REPOSITORY, require, verdicts
 from tools.generate_schemas import files
@@ -67,10 +70,24 @@ def validators():
     return {"port": validator("from-target.json"), "suite": validator("from-suite.json")}
 
 
-def test_each_kind_of_line_of_a_whole_run_fits_its_schema(validators):
+def test_each_kind_of_line_of_a_whole_run_fits_its_schema(validators, monkeypatch):
     require(find_spec("torch"), "torch")
-    with recording() as lines, started("reference") as target:
+    # A Python target is sent no answers, and its requests in a private form. A port would be sent these.
+    told, answer, order = [], Witness.answer, Worker._line
+
+    def noting_answer(witness, call):
+        told.append(remote._encoded(given := answer(witness, call), 0))
+        return given
+
+    def noting_order(worker, request):
+        told.append(remote._encoded(request))
+        return order(worker, request)
+
+    monkeypatch.setattr(Witness, "answer", noting_answer)
+    monkeypatch.setattr(Worker, "_line", noting_order)
+    with recording() as heard, started("reference") as target:
         verdicts(target, "DQN")
+    lines = [*(each for each in heard if each[0] == "port"), *(("suite", line.decode()) for line in told)]
     shapes = {(speaker, tuple(sorted(set(re.findall(r'"\w+"', line))))): line for speaker, line in lines}
     assert len(shapes) > 100
     for (speaker, _), line in shapes.items():
