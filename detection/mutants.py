@@ -63,7 +63,7 @@ SUBJECTS = {
     "sb3": Subject(
         "stable_baselines3",
         "stable_baselines3",
-        ("PPO", "DQN", "SAC"),
+        ("PPO", "A2C", "DQN", "SAC"),
         {
             "common/callbacks.py": (EVERYTHING,),
             "common/on_policy_algorithm.py": ("OnPolicyAlgorithm.collect_rollouts",),

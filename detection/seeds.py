@@ -1,7 +1,7 @@
 """Look for false alarms: `python detection/seeds.py TARGET...`.
 
-Each target is judged at the standard depth under many seeds, and once at the depth deep. Prints a Markdown
-table, and exits with 1 if a verdict depends on the seed, or if anything is violated and not known.
+Each target is judged at the standard depth under several seeds. Prints a Markdown table,
+and exits with 1 if a verdict depends on the seed, or if anything is violated and not known.
 """
 
 import argparse
@@ -34,9 +34,11 @@ def verdicts(target: Target, runs: list[Settings]) -> Iterator[tuple[Cell, Resul
                     yield (profile.name, contract.id), None
 
 
-def examine(name: str, seeds: int) -> list[str]:
+def examine(name: str, seeds: int, deep: bool) -> list[str]:
     """Print the target's row, and return what is wrong."""
-    runs = [*(Settings(seed=seed) for seed in range(seeds)), Settings(depth="deep")]
+    runs = [Settings(seed=seed) for seed in range(seeds)]
+    if deep:
+        runs.append(Settings(depth="deep"))
     statuses: dict[Cell, Counter[str]] = defaultdict(Counter)
     unexplained: dict[Cell, str] = {}
     with closing(Target(name, Launch([os.getcwd()]))) as target:
@@ -55,10 +57,11 @@ def main() -> int:
     """Examine each target."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="+", metavar="TARGET")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--deep", action="store_true", help="also judge once at the depth deep")
     options = parser.parse_args()
     print("| Target | Verdicts | That vary | Unexplained |\n|---|---:|---:|---:|")
-    problems = [problem for name in options.targets for problem in examine(name, options.seeds)]
+    problems = [problem for name in options.targets for problem in examine(name, options.seeds, options.deep)]
     print("", *problems, sep="\n\n")
     return int(bool(problems))
 

@@ -132,14 +132,16 @@ def _leaves(callback):
     return [callback] if children is None else [callback, *(c for child in children for c in _leaves(child))]
 
 
-def logs_no_length(original, self):
+def logs_a_step_too_many(original, self):
     record = partial(type(self.logger).record, self.logger)
-    self.logger.record = lambda key, value, **named: "ep_length" in key or record(key, value, **named)
+    self.logger.record = lambda key, value, **named: record(
+        key, value + 1 if "ep_length" in key else value, **named
+    )
     return original(self)
 
 
 FAULTS = {
-    "evaluation.score": ("DQN", EvalCallback, "_on_step", logs_no_length),
+    "evaluation.score": ("DQN", EvalCallback, "_on_step", logs_a_step_too_many),
     "state.weights-resume": ("DQN", DQN, "save_replay_buffer", does_nothing),
     "abort.any-vote-wins": ("A2C", CallbackList, "_on_step", forgets_earlier_votes),
     "ordering.list-is-transparent": ("A2C", CallbackList, "_on_rollout_end", does_nothing),

@@ -432,5 +432,5 @@ def adapt(cls: type) -> Adapter | None:
 
 
 def variants() -> list[Adapter]:
-    """One for each algorithm."""
-    return [SB3Adapter(algorithm) for algorithm in ALGORITHMS]
+    """One for each algorithm. With a continuous A2C, the on-policy loop meets both kinds of action."""
+    return [SB3Adapter(each, continuous=True if each is sb3.A2C else None) for each in ALGORITHMS]

@@ -1,6 +1,5 @@
 """The framework's own outputs and callbacks, as they listen in a scenario."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,8 @@ from stable_baselines3.common.logger import KVWriter
 
 from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario
+
+_REPORTED = {"eval/mean_reward": "score", "eval/mean_ep_length": "episode_length"}
 
 
 class _HoldsRig:
@@ -28,8 +29,9 @@ class ScoreWriter(_HoldsRig, KVWriter):
 
     def write(self, key_values: Mapping[str, Any], key_excluded: Mapping[str, Any], step: int = 0) -> None:
         if "eval/mean_reward" in key_values:
-            length = key_values.get("eval/mean_ep_length", math.nan)
-            self._rig.note_report({"score": key_values["eval/mean_reward"], "episode_length": length}, step)
+            self._rig.note_report(
+                {name: key_values[key] for key, name in _REPORTED.items() if key in key_values}, step
+            )
 
     def close(self) -> None:
         """There is nothing to release."""
