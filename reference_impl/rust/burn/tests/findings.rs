@@ -19,6 +19,7 @@ use burn_rl::{Environment, EnvironmentInit, StepResult};
 use burn_train::checkpoint::{
     Checkpoint, CheckpointingAction, CheckpointingStrategy, KeepLastNCheckpoints, MetricCheckpointingStrategy,
 };
+use burn_train::logger::InMemoryMetricLogger;
 use burn_train::metric::store::{Aggregate, Direction, EventStoreClient, Split};
 use burn_train::metric::{CumulativeRewardMetric, EpisodeLengthMetric, Metric};
 use burn_train::{OffPolicyConfig, RLComponentsMarker, RLStrategies, RLTraining};
@@ -206,19 +207,21 @@ fn a_loaded_run_counts_on_from_the_step_that_was_due() {
     assert_eq!(steps.try_iter().next(), Some(6)); // right: the step after the last one
 }
 
-/// Five evaluations, whose returns and lengths are 3, 9, 1, 3 and 3.
+/// Five evaluations, whose returns and lengths are 3, 3, 9, 1 and 3.
 fn five_evaluations(folder: &Path) -> Training {
-    training(folder, corridor(&[3, 3, 9, 9, 1, 1, 3, 3, 3, 3]), every(2).with_eval_episodes(2), 10)
+    training(folder, corridor(&[3, 3, 3, 3, 9, 9, 1, 1, 3, 3]), every(2).with_eval_episodes(2), 10)
+        // The default logger may not have written its files yet, and a checkpoint then stays by accident.
+        .with_metric_logger(InMemoryMetricLogger::new())
         .metrics_episode((EpisodeLengthMetric::new(), CumulativeRewardMetric::new()))
         .with_checkpointer()
 }
 
-/// The default is set up to keep the checkpoint with the shortest episodes, here 6, and keeps no best at all.
+/// The default is set up to keep the checkpoint with the shortest episodes, here 8, and keeps no best at all.
 #[test]
 fn the_default_keeps_neither_the_highest_return_nor_the_shortest_episode() {
     let folder = tempdir().unwrap();
     five_evaluations(folder.path()).launch(learner());
-    assert_eq!(checkpoints(folder.path()), [10]); // right: 4, 8, 10
+    assert_eq!(checkpoints(folder.path()), [10]); // right: 6, 8, 10
 }
 
 #[test]
@@ -227,7 +230,7 @@ fn no_checkpoint_is_ever_the_best_since_all_evaluations_are_stored_as_epoch_1() 
     let reward = CumulativeRewardMetric::new();
     let best = MetricCheckpointingStrategy::new(&reward, Aggregate::Mean, Direction::Highest, Split::Valid);
     five_evaluations(folder.path()).with_checkpointing_strategy(best).launch(learner());
-    assert_eq!(checkpoints(folder.path()), [0; 0]); // right: 4
+    assert_eq!(checkpoints(folder.path()), [0; 0]); // right: 6
 }
 
 #[test]
