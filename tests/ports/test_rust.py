@@ -109,7 +109,7 @@ def test_the_printed_commands_stop_at_the_first_thing_to_write(first_run):
     assert outcome.code == 1
     (red,) = (result for result in outcome.results if result["status"] in (*RED, "error"))
     assert (family(red["contract"]), red["status"]) == ("ordering", "failed")
-    assert re.search(r"port/src/trainer\.rs:\d+\)", red["message"])
+    assert re.search(r"called from \S*port/src/trainer\.rs:\d+", red["message"])
 
 
 def test_the_guide_names_each_file_of_the_starter():
