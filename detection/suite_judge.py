@@ -43,8 +43,8 @@ def survey(subject: Subject) -> list[Played]:
             with _calls(subject) as functions:
                 traces.forget()
                 case = traces.case(LoopCase, scenario)
-            for counts in all_counts:
-                counts.add(case)
+                for counts in all_counts:  # some play a second scenario, to compare with
+                    counts.add(case)
             if violated := _violated(all_counts):
                 raise SystemExit(f"The unchanged code violates {violated}: {scenario.describe()}")
             exercised = frozenset(counts.contract.id for counts in all_counts if counts.exercised)

@@ -65,6 +65,7 @@ def _with_children(profile: Profile, on_best: Node, after: Node, period: int = 2
 
 def _listening(profile: Profile) -> Iterator[LoopScenario]:
     yield _loop(A, budget=0)
+    yield _loop()  # many frameworks put something of their own in the place of no callbacks
     yield _loop(A, budget=7, envs=2, episodes=MIXED_EPISODES, seed=1)
     yield _loop(A, B, C, budget=9, envs=3, rollout=1, groups=2, updates=2, episodes=MIXED_EPISODES)
     yield _loop(_list(A, _list(B, _list(C))), D)

@@ -80,8 +80,8 @@ class SB3Adapter(Adapter):
 
     Its options are `vec_normalize`, a `VecNormalize` that leaves the data alone, and PPO's `tiny_target_kl`.
     Off-policy there are also `update_per_transition`, `action_noise`, the `stock_callbacks` for logging and
-    for a progress bar, and `saved_extras`, which are the replay buffer and the normalizer of a checkpoint.
-    A `log_period` is `log_interval`, and above 1 `learn` also shows a progress bar.
+    for a progress bar, and `saved_extras`: a checkpoint's replay buffer and normalizer, and an evaluation's
+    files. A `log_period` is `log_interval`, and above 1 `learn` also shows a progress bar.
 
     A subclass is tried out first, to find what it needs. Each argument here settles one of those needs.
 
@@ -276,8 +276,10 @@ class SB3Adapter(Adapter):
             env = VecNormalize(env, training=False, norm_obs=False, norm_reward=False)
         if self._scope.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
             env = VecNormalize(env, training=False, norm_reward=False)
+        files = ("log_path", "best_model_save_path") if self._uses(rig.scenario, "saved_extras") else ()
         return self.evaluation_class(
             env,
+            **{name: str(rig.folder / "evaluation") for name in files},
             **{slot: child for slot, child in children.items() if child is not None},
             n_eval_episodes=node.amount,
             eval_freq=node.period,
