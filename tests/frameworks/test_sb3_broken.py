@@ -5,8 +5,12 @@ from importlib.util import find_spec
 
 import pytest
 
+from rl_conformance.contracts import CONTRACTS
+from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.known_failures.bundled import bundled_failures
+from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.nodes import CheckpointNode
 from tests.support import first_violation, require
 
 require(find_spec("sb3_contrib"), "sb3-contrib")
@@ -223,3 +227,10 @@ def test_each_known_failure_has_a_second_bug(variants):
 
     assert set().union(*map(contracts, variants)) == set(SECOND_BUGS) | ALWAYS_VIOLATED
     assert all(contract in contracts(seeded[0]) for contract, seeded in SECOND_BUGS.items())
+
+
+def test_a_load_on_other_envs_need_not_step_them_without_a_budget(variants):
+    runs = (Run(budget=2), Run(mode="load", budget=0, envs=2))
+    scenario = LoopScenario(callbacks=(CheckpointNode(),), runs=runs)
+    judge = Judge(*variants["A2C"], Settings(replay=scenario))
+    assert judge.verdict(CONTRACTS["state.other-envs"]).status == "passed"

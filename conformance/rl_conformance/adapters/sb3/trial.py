@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
+from stable_baselines3.common import vec_env
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecFrameStack, unwrap_vec_wrapper
 
 from rl_conformance.adapters.constructors import missing_arguments, parameters, refused_argument
 from rl_conformance.adapters.sb3 import schedule, weights
@@ -100,7 +100,7 @@ class Trial:
 
     def _check_wrappers(self) -> None:
         self._scope.normalizes = self._model.get_vec_normalize_env() is not None
-        if stack := unwrap_vec_wrapper(self._model.env, VecFrameStack):
+        if stack := vec_env.unwrap_vec_wrapper(self._model.env, vec_env.VecFrameStack):
             self._scope.frames = stack.stacked_obs.n_stack
         if hasattr(self._model.env, "venv") or self._changes_observations():
             evaluated = self._play(callbacks=(EvaluationNode(period=2),))
