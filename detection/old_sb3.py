@@ -74,8 +74,9 @@ class OldSB3(SB3Adapter):
             self.profile = replace(self.profile, features=self.profile.features - newer)
             native = self.evaluation_class
             vars(self)["evaluation_class"] = lambda env, warn, **rest: native(env, **rest)
-        if RELEASE < (1, 1):
+        if RELEASE < (1, 3):  # a log needs a Monitor, which would end each loaded run at its missing reset
             self.profile = replace(self.profile, logs={})
+        if RELEASE < (1, 1):
             algorithm.set_logger = _set_global_logger
 
     def wrap(self, probe: Probe) -> Any:
