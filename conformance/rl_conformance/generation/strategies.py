@@ -85,7 +85,6 @@ class _Drawing:
             callbacks=tuple(callbacks),
             runs=tuple(self.runs(envs, saves)),
             epoch=self.pick(*(1, 2, 3)[: self._profile.limits.max_epoch]),
-            named_options=self.pick((), *((name,) for name in sorted(self._profile.options))),
         )
 
     def runs(self, envs: int, saves: bool) -> Iterator[Run]:
