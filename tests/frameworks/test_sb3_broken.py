@@ -9,7 +9,7 @@ from rl_conformance.contracts import CONTRACTS
 from rl_conformance.engine.judge import Judge, Settings
 from rl_conformance.engine.target import Launch, Target
 from rl_conformance.known_failures.bundled import bundled_failures
-from rl_conformance.scenario.loop import LoopScenario, Run
+from rl_conformance.scenario.loop import Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode
 from tests.support import first_violation, require
 
@@ -234,3 +234,10 @@ def test_a_load_on_other_envs_need_not_step_them_without_a_budget(variants):
     scenario = LoopScenario(callbacks=(CheckpointNode(),), runs=runs)
     judge = Judge(*variants["A2C"], Settings(replay=scenario))
     assert judge.verdict(CONTRACTS["state.other-envs"]).status == "passed"
+
+
+def test_steps_that_a_line_search_refuses_are_no_frozen_weights(variants):
+    runs = (Run(budget=7), Run(mode="load", budget=3))
+    scenario = LoopScenario(seed=2, episodes=(Episode(length=1),), callbacks=(CheckpointNode(),), runs=runs)
+    judge = Judge(*variants["TRPO"], Settings(replay=scenario))
+    assert judge.verdict(CONTRACTS["state.all-trains-on"]).status == "passed"

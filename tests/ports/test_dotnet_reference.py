@@ -31,7 +31,6 @@ UNSUPPORTED = {
     "evaluation.new-best",
     "evaluation.transitions",
     "evaluation.frozen",
-    "state.all-trains-on",
     "state.settings-stay",
     "state.other-envs",
     "state.keeps-newest",

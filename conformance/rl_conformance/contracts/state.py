@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from rl_conformance.contracts.analysis.budget import budget_is_met, budget_is_not_passed
 from rl_conformance.contracts.analysis.cadence import fires_as_declared
 from rl_conformance.contracts.analysis.counters import (
@@ -21,6 +23,7 @@ from rl_conformance.trace.loop import EnvReset, FirstUse, Heard, Ready, Saved, W
 from rl_conformance.trace.runs import RunRecord, only
 
 _LOADS = "the code that saves and restores a checkpoint"
+_LONGER = 4
 _SAVES_CALLBACKS = (Feature.LOAD, Hook.STATE_SAVE, at_least_two("callbacks"))  # the checkpoint is one of them
 
 
@@ -49,6 +52,15 @@ def _is_restored(
     # What a new trainer has anyway shows nothing.
     if not restored or (writer.ready and getattr(writer.ready, part) != getattr(saved, part)):
         yield require(states[-1], restored, wanted, code=part)
+
+
+def _frozen_arrays(case: LoopCase) -> Iterator[tuple[RunRecord, set[int]]]:
+    """Each loaded run that can show it, with the arrays that always changed before it and never in it."""
+    for run, writer, saved in _loads(case):
+        before = [set(e.parts) for e in only(WeightsChanged, learning_in(writer)) if e.index < saved.index]
+        after = [set(e.parts) for e in only(WeightsChanged, learning_in(run))]
+        if len(before) > 1 and len(after) > 1 and before[-1]:
+            yield run, set.intersection(*before).difference(*after)
 
 
 def _checkpoint_times(case: LoopCase, run: RunRecord) -> Iterator[Check]:
@@ -222,16 +234,17 @@ def all_that_was_trained_trains_on(case: LoopCase) -> Iterator[Check]:
     """Each weight that was being trained before a save is trained after a load.
 
     A load that replaces a tensor leaves the optimizer with the old one. It is judged for the arrays that
-    changed in each of the last two updates before the save, where the loaded run has two updates. A failure
-    names them by their places in the list of weights that the adapter watches.
+    changed in each update before the save, where both runs have two updates. A line search may refuse steps,
+    and a policy may saturate, so the same must show in much longer runs too. A failure names the arrays by
+    their places in the list of weights that the adapter watches.
     """
-    for run, writer, saved in _loads(case):
-        before = [set(e.parts) for e in only(WeightsChanged, learning_in(writer)) if e.index < saved.index]
-        after = [set(e.parts) for e in only(WeightsChanged, learning_in(run))]
-        if len(before) < 2 or len(after) < 2 or not before[-1]:
-            continue
-        frozen = sorted((before[-1] & before[-2]).difference(*after))
-        names = ", ".join(f"weights[{index}]" for index in frozen)
+    for run, frozen in _frozen_arrays(case):
+        if frozen:
+            runs = tuple(
+                replace(plan, budget=min(1000, _LONGER * plan.budget)) for plan in case.scenario.runs
+            )
+            frozen &= {array for _, arrays in _frozen_arrays(case.twin(runs=runs)) for array in arrays}
+        names = ", ".join(f"weights[{index}]" for index in sorted(frozen))
         wanted = f"all weights to be trained again; {names} changed before the save, and never after the load"
         yield require(run.end, not frozen, wanted, code="trained")
 

@@ -100,7 +100,7 @@ def _frames_in_play() -> list[FrameType]:
     """The frames between a handle and the harness's call of the adapter, innermost first."""
     frames: list[FrameType] = []
     frame = inspect.currentframe()
-    while frame is not None:
+    while frame is not None and frame.f_globals.get("__name__") != "runpy":  # it has started the harness
         if not frame.f_code.co_filename.startswith(_HARNESS):
             frames.append(frame)
         elif frames:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rl_conformance.adapters.lightning.modules import SCORE
+from rl_conformance.adapters.lightning.modules import CUSTOM_SCORE, SCORE
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.profile import Hook
@@ -28,7 +28,8 @@ def _batch_end(trainer: Any, outputs: Any, batch: Any, index: int) -> dict[str, 
 
 
 def _score(trainer: Any) -> dict[str, Any]:
-    return {"score": trainer.callback_metrics.get(SCORE)}
+    metrics = trainer.callback_metrics
+    return {"score": metrics.get(CUSTOM_SCORE, metrics.get(SCORE))}
 
 
 class ProbeCallback:

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from rl_conformance.harness.rig import Rig
 
-SCORE = "score"
+SCORE, CUSTOM_SCORE = "score", "custom_score"
 
 
 def _loader(data: Any) -> DataLoader[Any]:
@@ -63,6 +63,8 @@ class Agent:
                 reduce = "max" if key.key == "solved" else "mean"
                 self.log(key.out_key or key.key, float(info[key.key]), reduce_fx=reduce, batch_size=1)
         self.log(SCORE, total, batch_size=1)
+        if node.custom_score:
+            self.log(CUSTOM_SCORE, -total, batch_size=1)
 
 
 class _Online(Agent):
