@@ -158,7 +158,8 @@ def test_it_says_what_ran_and_which_lines_did_not(capsys):
 def test_a_warning_points_at_the_users_call():
     with pytest.warns(CallbackWarning) as caught:
         check_callback(ReadsAdvantages, SB3, skip=["periods", "leaks"])
-    assert [warning.filename for warning in caught] == [__file__]
+    # What earlier tests have leaked on purpose may be collected meanwhile, with warnings of other kinds.
+    assert [warning.filename for warning in caught if warning.category is CallbackWarning] == [__file__]
 
 
 def test_a_framework_of_which_only_the_adapter_is_known_gets_the_checks_that_it_can(capsys):

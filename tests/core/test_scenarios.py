@@ -57,9 +57,10 @@ def test_limits_narrow_each_scenario():
     limits = Limits(max_envs=2, max_callbacks=1, max_updates=1, min_rollout=5, min_budget=3)
     scenarios = pool(LOOP, replace(EVERYTHING, limits=limits), "standard", 0)
     assert len(scenarios) > 30
+    assert [len(each.callbacks) for each in scenarios if len(each.callbacks) != 1] == [0]
     for scenario in scenarios:
         assert scenario.envs <= 2
-        assert (scenario.updates, scenario.groups, len(scenario.callbacks)) == (1, 1, 1)
+        assert (scenario.updates, scenario.groups) == (1, 1)
         assert scenario.rollout >= 5
         assert min(run.budget for run in scenario.runs) >= 3
 

@@ -57,6 +57,7 @@ class SeesPicturesAndPullsLevers(A2C):
 
     def _update_info_buffer(self, infos, dones=None):
         self.danger = [info["danger"] for info in infos]
+        super()._update_info_buffer(infos, dones)
 
 
 class ReplaysInHindsight(DQN):

@@ -39,7 +39,6 @@ UNSUPPORTED = {
     "abort.last-step-kept",
     "evaluation.transitions",
     "evaluation.frozen",
-    "state.all-trains-on",
     "state.settings-stay",
     "state.other-envs",
     "state.keeps-newest",

@@ -43,7 +43,7 @@ class Original:
 
     @property
     def title(self) -> str:
-        """Such as "stable_baselines3 2.9.2, PPO"."""
+        """Such as "myrl 2.1, PPO"."""
         return one_line(f"{f'{self.of.framework} {self.of.version}'.strip()}, {self.of.variant}")
 
     @property

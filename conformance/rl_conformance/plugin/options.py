@@ -61,8 +61,8 @@ def add_options(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="ORIGINAL",
-        help="hold the target to what it is a port of (repeatable): stable_baselines3:PPO, "
-        "stable_baselines3:DQN, or REPORT.json:VARIANT",
+        help="hold the target to what it is a port of (repeatable): FRAMEWORK:VARIANT, for a recording "
+        "that comes with the suite, or REPORT.json:VARIANT; see docs/like.md",
     )
     add(
         "--rl-report",

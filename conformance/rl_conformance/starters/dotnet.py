@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The folder to write in, and where CI gets the suite from."""
     parser.add_argument("folder", type=Path, metavar="DIR", help=f"gets the projects {_PORT} and {_CLIENT}")
     parser.add_argument(
-        "--like", metavar="ORIGINAL", help="start in a framework's design, such as stable_baselines3"
+        "--like", metavar="ORIGINAL", help="start in a framework's design; see docs/like-dotnet.md"
     )
     workflow.add_source(parser)
 

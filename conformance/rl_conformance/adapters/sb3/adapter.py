@@ -270,10 +270,10 @@ class SB3Adapter(Adapter):
     def evaluation(self, rig: Rig, node: EvaluationNode, on_best: Any, after: Any) -> native.EvalCallback:
         children = {"callback_on_new_best": on_best, "callback_after_eval": after}
         env = self.vec_env([partial(self._in_form, rig.evaluation_env(continuous=self.continuous).copy)])
-        if self._scope.frames > 1 and env.observation_space == self.spaces.observations:
-            env = VecFrameStack(env, self._scope.frames)
         if self._uses(rig.scenario, "vec_normalize"):
             env = VecNormalize(env, training=False, norm_obs=False, norm_reward=False)
+        if self._scope.frames > 1 and env.observation_space == self.spaces.observations:
+            env = VecFrameStack(env, self._scope.frames)
         if self._scope.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
             env = VecNormalize(env, training=False, norm_reward=False)
         files = ("log_path", "best_model_save_path") if self._uses(rig.scenario, "saved_extras") else ()
