@@ -277,9 +277,10 @@ class SB3Adapter(Adapter):
         if self._scope.normalizes and not isinstance(env, VecNormalize):  # as EvalCallback demands
             env = VecNormalize(env, training=False, norm_reward=False)
         files = ("log_path", "best_model_save_path") if self._uses(rig.scenario, "saved_extras") else ()
+        paths: dict[str, Any] = {name: str(rig.folder / "evaluation") for name in files}
         return self.evaluation_class(
             env,
-            **{name: str(rig.folder / "evaluation") for name in files},
+            **paths,
             **{slot: child for slot, child in children.items() if child is not None},
             n_eval_episodes=node.amount,
             eval_freq=node.period,
