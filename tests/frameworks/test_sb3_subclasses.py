@@ -16,6 +16,7 @@ from tests.support import REPOSITORY, require
 require(find_spec("sb3_contrib"), "sb3-contrib")
 
 import numpy as np  # noqa: E402
+import stable_baselines3  # noqa: E402
 import torch  # noqa: E402
 from gymnasium import ObservationWrapper, spaces  # noqa: E402
 from sb3_contrib import MaskablePPO  # noqa: E402
@@ -23,7 +24,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC  # noqa: E402
 from stable_baselines3.common.policies import ActorCriticPolicy  # noqa: E402
 from stable_baselines3.common.vec_env import VecEnvWrapper  # noqa: E402
 
-from rl_conformance.adapters.sb3 import SB3Adapter  # noqa: E402
+from rl_conformance.adapters.sb3 import SB3Adapter, variants  # noqa: E402
 from rl_conformance.adapters.sb3_contrib import ContribAdapter  # noqa: E402
 from tests.frameworks import subclasses  # noqa: E402
 
@@ -206,9 +207,55 @@ def test_no_setting_is_kept_that_only_puts_a_crash_off():
     assert trained(SB3Adapter(NeedsATeacher, prepare=lambda model: setattr(model, "teacher", 1))).teacher
 
 
-def test_a_new_algorithm_in_a_fork_of_contrib_is_tried_out():
-    forked = type("Forked", (ReadsItsDefaults,), {"__module__": "sb3_contrib.forked"})
-    assert trained(SB3Adapter(forked)).layers == 2
+class PolicyWithARate(ActorCriticPolicy):
+    def __init__(self, *args, rate=None, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.rate = float(rate)
+
+
+class NeedsPolicyArguments(A2C):
+    policy_aliases: ClassVar = {"MlpPolicy": PolicyWithARate}
+
+    def train(self):
+        self.learning_rate = self.policy.rate
+
+
+def test_the_error_that_is_told_is_not_that_of_a_policy_which_we_guessed():
+    with pytest.raises(TargetError, match=r"float\(\) argument"):
+        raise attempt(SB3Adapter(NeedsPolicyArguments), LoopScenario()).error
+    assert trained(SB3Adapter(NeedsPolicyArguments, policy_kwargs={"rate": 0.5})).learning_rate == 0.5
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("sb3_contrib.forked", "Forked"),
+        ("sb3_contrib.forked.trpo", "TRPO"),
+        ("stable_baselines3.forked", "Forked"),
+        ("stable_baselines3.common.forked", "Forked"),
+        ("stable_baselines3.forked.ppo", "PPO"),
+    ],
+)
+def test_a_new_algorithm_in_a_fork_is_tried_out_and_has_the_failures_of_its_base(module, name):
+    adapter = SB3Adapter(type(name, (ReadsItsDefaults,), {"__module__": module}))
+    assert trained(adapter).layers == 2
+    assert [origin.variant for origin in adapter.profile.origins] == ["A2C"]
+
+
+def test_an_algorithm_that_a_fork_exports_is_judged_with_the_stock_ones(monkeypatch):
+    forked = type("Forked", (A2C,), {"__module__": "stable_baselines3.forked"})
+    monkeypatch.setattr(stable_baselines3, "Forked", forked, raising=False)
+    monkeypatch.setattr(stable_baselines3, "__all__", [*stable_baselines3.__all__, "Forked"])
+    names = [adapter.profile.name for adapter in variants()]
+    assert names == ["PPO", "A2C", "DQN", "SAC", "TD3", "DDPG", "Forked"]
+
+
+def test_an_algorithm_that_a_fork_of_contrib_exports_is_built_as_its_base(monkeypatch):
+    forked = type("Forked", (MaskablePPO,), {"__module__": "sb3_contrib.forked"})
+    monkeypatch.setattr("rl_conformance.adapters.sb3_contrib.adapter.ALGORITHMS", (MaskablePPO, forked))
+    adapter = ContribAdapter(forked)
+    assert adapter.profile.origins[0].variant == "MaskablePPO"
+    assert adapter.evaluation_class is ContribAdapter(MaskablePPO).evaluation_class
 
 
 def test_a_loop_that_bootstraps_before_the_hook_and_learns_within_rollouts_is_described_so():

@@ -42,6 +42,7 @@ from rl_conformance.harness.callback_kit import CallbackKit, Setting
 from rl_conformance.harness.probe import Probe
 from rl_conformance.harness.rig import Rig
 from rl_conformance.harness.spaces import Spaces
+from rl_conformance.harness.subclasses import own_classes
 from rl_conformance.harness.trial import Attempt, attempt
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Origin, Profile, Value
 from rl_conformance.protocol.messages import LeftOut
@@ -194,7 +195,8 @@ class SB3Adapter(Adapter):
             self.left_out = [LeftOut(name=f"{self.profile.name}: its needs", reason=reason, fix=fix)]
 
     def _describe(self) -> Profile:
-        base = next(cls for cls in self.algorithm.__mro__ if cls.__module__.startswith("stable_baselines3."))
+        stock = filter(is_stock, self.algorithm.__mro__)
+        base = next(cls for cls in stock if cls.__module__.startswith("stable_baselines3."))
         variant = "own loop" if base is BaseAlgorithm and not self._is_stock else base.__name__
         return Profile(
             name=self.algorithm.__name__,
@@ -436,4 +438,6 @@ def adapt(cls: type) -> Adapter | None:
 
 def variants() -> list[Adapter]:
     """One for each algorithm. With a continuous A2C, the on-policy loop meets both kinds of action."""
-    return [SB3Adapter(each, continuous=True if each is sb3.A2C else None) for each in ALGORITHMS]
+    stock = [SB3Adapter(each, continuous=True if each is sb3.A2C else None) for each in ALGORITHMS]
+    added_by_a_fork = (cls for cls in own_classes(sb3) if not is_stock(cls))
+    return [*stock, *filter(None, map(adapt, added_by_a_fork))]

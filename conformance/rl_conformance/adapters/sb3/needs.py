@@ -11,14 +11,23 @@ from msgspec.structs import replace
 from rl_conformance.harness.spaces import Spaces
 from rl_conformance.profile import Feature, Hook, Profile, Value
 
-_STOCK_IN_CONTRIB = ("ARS", "CrossQ", "MaskablePPO", "QRDQN", "RecurrentPPO", "TQC", "TRPO")
+_STOCK: Mapping[str, Mapping[str, tuple[str, ...]]] = {
+    "stable_baselines3": {
+        "common": ("BaseAlgorithm", "OnPolicyAlgorithm", "OffPolicyAlgorithm"),
+        **{name.lower(): (name,) for name in ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")},
+    },
+    "sb3_contrib": {
+        "ppo_mask": ("MaskablePPO",),
+        "ppo_recurrent": ("RecurrentPPO",),
+        **{name.lower(): (name,) for name in ("ARS", "CrossQ", "QRDQN", "TQC", "TRPO")},
+    },
+}
 
 
 def is_stock(cls: type) -> bool:
-    """Whether we know a class's needs. New algorithms are often written in a fork of sb3-contrib."""
-    package = cls.__module__.partition(".")[0]
-    in_contrib = package == "sb3_contrib" and cls.__name__ in _STOCK_IN_CONTRIB
-    return in_contrib or package in ("stable_baselines3", "abc", "builtins")
+    """Whether we know a class's needs. New algorithms are often written in a fork, under the same package."""
+    package, folder, *_ = *cls.__module__.split("."), ""
+    return package in ("abc", "builtins") or cls.__name__ in _STOCK.get(package, {}).get(folder, ())
 
 
 @dataclass(frozen=True)

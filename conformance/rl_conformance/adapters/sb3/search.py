@@ -11,7 +11,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
 
 from rl_conformance.adapters.constructors import missing_arguments, refused_argument
-from rl_conformance.adapters.sb3.needs import Needs
+from rl_conformance.adapters.sb3.needs import Needs, is_stock
 from rl_conformance.harness.spaces import ACTION_SPACES, OBSERVATIONS, Spaces, vector
 from rl_conformance.harness.trial import Attempt
 from rl_conformance.trace.loop import Heard
@@ -46,10 +46,12 @@ def search(
 
     if tried[0][1].worked or go_on_from(*tried[0]):
         return tried[-1]
+    own = list(failures.values())
+    if any("policy_aliases" in vars(cls) for cls in algorithm.__mro__ if not is_stock(cls)):
+        # A policy that we guessed may get further, but what it lacks is not what the class lacks.
+        own = [(needs, failed) for needs, failed in own if not isinstance(needs.policy, type)]
     # No change cures a missing argument, so that error says more than any other at the same point.
-    return max(
-        failures.values(), key=lambda each: (_progress(each[1]), bool(missing_arguments(each[1].error)))
-    )
+    return max(own, key=lambda each: (_progress(each[1]), bool(missing_arguments(each[1].error))))
 
 
 def usual_policy(algorithm: type[BaseAlgorithm], name: str, spaces: Spaces) -> str:

@@ -10,6 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from rl_conformance.adapters.sb3.adapter import DIALECT, SB3Adapter
 from rl_conformance.adapters.sb3.callback import CONTEXT, COUNTERS, FROM_PARENT
 from rl_conformance.adapters.sb3.logs import declared
+from rl_conformance.adapters.sb3.needs import is_stock
 from rl_conformance.harness.adapter import Adapter
 from rl_conformance.profile import Feature, Hook, Limits, Log, Origin, Profile
 from rl_conformance.profile.logs import Column
@@ -30,7 +31,10 @@ class ContribAdapter(SB3Adapter):
     """Drives an algorithm of sb3-contrib, or a subclass of one. It takes the arguments of `SB3Adapter`."""
 
     def __init__(self, algorithm: type[BaseAlgorithm], **arguments: Any) -> None:
-        self._base = next(cls for cls in algorithm.__mro__ if cls in ALGORITHMS).__name__
+        # A fork exports its new algorithms too, and they need what their stock base needs.
+        self._base = next(
+            (cls for cls in algorithm.__mro__ if cls in ALGORITHMS and is_stock(cls)), algorithm
+        ).__name__
         if self._base == "MaskablePPO":
             self.evaluation_class = MaskableEvalCallback
         super().__init__(algorithm, **arguments)
