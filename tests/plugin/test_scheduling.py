@@ -5,6 +5,7 @@ import json
 import pytest
 
 from rl_conformance.engine.counts import Traces
+from rl_conformance.engine.target import Target
 from rl_conformance.scenario import saved
 
 STOPS = "rl-conformance::mypkg.py::Tiny::abort.stops"
@@ -69,3 +70,22 @@ def test_a_contract_that_another_keeps_from_being_exercised_is_no_error_when_it_
     run = project.judge("-rs", STOPS)
     assert not run.results
     assert "not exercised while" in run.text
+
+
+def test_comparisons_that_are_judged_later_give_the_same_verdicts(project, monkeypatch):
+    def verdicts(worker):
+        results = project.judge(worker=worker).results
+        return {(each["contract"], each["status"], each["exercised"]) for each in results}
+
+    postponed, hurry = [], Target.hurry
+
+    def noted(*arguments, **named):
+        postponed.append(hurry(*arguments, **named))
+        return postponed[-1]
+
+    monkeypatch.setattr(Target, "hurry", noted)
+    project.target("TinyAdapter()")
+    at_once = verdicts(worker=False)
+    assert not any(postponed)
+    assert verdicts(worker=True) == at_once
+    assert any(postponed)

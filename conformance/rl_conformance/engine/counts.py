@@ -1,7 +1,8 @@
 """Running a variant's scenarios of one kind, and keeping count of what each contract made of them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rl_conformance.contracts.base import Case, Check, Contract, raised
@@ -23,21 +24,37 @@ _SHRINK_TRIES = 80
 _RUNAWAY_TRIES = 8  # each of them runs up to the event ceiling
 
 
+class NotPlayedYet(Exception):
+    """A trace that was asked for without waiting is on its way."""
+
+
 class Traces:
     """One variant's traces, cached by scenario, so that all contracts share each run."""
 
     def __init__(self, target: Target, profile: Profile) -> None:
         self.target, self.profile = target, profile
         self._cache: OrderedDict[tuple[bytes, int], EventLog] = OrderedDict()
+        self._waits = True
 
     def play(self, scenario: Scenario, attempt: int = 0, *, locate: bool = False) -> EventLog:
         """The trace of a scenario's n-th attempt. One that locates its events is always run anew."""
         key = (to_json(scenario), attempt)
         if locate or key not in self._cache:
+            if not self._waits and self.target.hurry(self.profile, scenario, locate=locate):
+                raise NotPlayedYet
             self._cache[key] = self.target.play(self.profile, scenario, locate=locate)
             if len(self._cache) > _CACHED_TRACES:
                 self._cache.popitem(last=False)
         return self._cache[key]
+
+    @contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Within this, `play` raises `NotPlayedYet` for a run that the target can make in the meantime."""
+        self._waits = False
+        try:
+            yield
+        finally:
+            self._waits = True
 
     def expect(self, scenarios: Iterable[Scenario]) -> None:
         """Say which scenarios will be asked for next, so that the target can play them early."""
@@ -172,21 +189,6 @@ class Counts:
                 self.symptoms[symptom].add(scenario, check)
                 shown.setdefault(symptom, check.problem)
         return shown
-
-
-def run_scenarios(
-    traces: Traces,
-    scenarios: Sequence[Scenario],
-    all_counts: Sequence[Counts],
-    progress: Callable[[int, int], None],
-    start: int = 0,
-) -> None:
-    """Add each scenario from `start` on to each count. Raises `TargetError`."""
-    for done, scenario in enumerate(scenarios[start:], start + 1):
-        case = traces.case(all_counts[0].contract.case, scenario)
-        for counts in all_counts:
-            counts.add(case)
-        progress(done, len(scenarios))
 
 
 def try_smoke(traces: Traces, kind: Kind) -> None:

@@ -56,6 +56,7 @@ class Judge:
         self.schedule = Schedule(Traces(target, profile), settings, self._counts, progress)
         self._broken: dict[type[Case], str] = {}  # why the rest of a kind's scenarios are never played
         self._verdicts: dict[str, Result | Exception] = {}
+        self._second_runs: dict[Scenario, Case] = {}  # contracts that fail in the same case share one
 
     @property
     def traces(self) -> Traces:
@@ -250,17 +251,17 @@ class Judge:
     ) -> tuple[Violation, bool]:
         """The violation, shrunk unless it is known, and whether it shows again when its case is run anew."""
 
-        def attempt(scenario: Scenario, *, locate: bool = False) -> Violation | None:
-            return counts.violations(self.traces.case(counts.contract.case, scenario, locate=locate)).get(
-                known
-            )
+        def attempt(scenario: Scenario) -> Violation | None:
+            return counts.violations(self.traces.case(counts.contract.case, scenario)).get(known)
 
         scenario = violation.scenario
         if known is None and self._settings.replay is None:
             tries = self.traces.shrink_tries(scenario)
             scenario = shrink(scenario, self._profile, lambda smaller: attempt(smaller) is not None, tries)
             violation = attempt(scenario) or violation
-        again = attempt(scenario, locate=True)
+        if scenario not in self._second_runs:
+            self._second_runs[scenario] = self.traces.case(counts.contract.case, scenario, locate=True)
+        again = counts.violations(self._second_runs[scenario]).get(known)
         return again or violation, again is not None
 
     def _replay_command(self, contract: Contract, scenario: Scenario) -> str:

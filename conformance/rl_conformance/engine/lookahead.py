@@ -9,7 +9,7 @@ from rl_conformance.protocol.messages import Play
 from rl_conformance.protocol.worker import Worker
 from rl_conformance.trace import EventLog
 
-_MOST_POSTED = 24  # a scenario that was not expected waits for these
+_MOST_POSTED = 40  # a scenario that was not expected waits for these
 _MOST_AHEAD = 160  # posted, or played and not yet asked for
 
 
@@ -30,6 +30,10 @@ class Lookahead:
         """Say what will be asked for after all that is expected already. `requests` is read bit by bit."""
         self._dropped.discard(variant)
         self._expected.append((variant, iter(requests)))
+
+    def hurry(self, request: Play) -> None:
+        """Say what will be asked for soon, so that it is played before all that is only expected."""
+        self._expected.appendleft((request.variant, iter([request])))
 
     def forget(self, variant: str) -> None:
         """Expect no more of a variant, and free what is kept of it."""
@@ -69,15 +73,14 @@ class Lookahead:
 
     def _post_expected(self) -> None:
         while self._expected and self._has_room():
-            variant, requests = self._expected[0]
-            if (request := next(requests, None)) is None:
+            if (request := next(self._expected[0][1], None)) is None:
                 self._expected.popleft()
             elif (key := to_json(request)) in self._posted or key in self._played:
                 continue
             elif self._worker.post(request):
                 self._posted[key] = request
             else:
-                self._expected.appendleft((variant, iter([request])))
+                self.hurry(request)
                 return
 
     def _has_room(self) -> bool:
@@ -90,7 +93,7 @@ class Lookahead:
         while self._posted:
             _, request = self._posted.popitem()
             if request.variant not in self._dropped:
-                self._expected.appendleft((request.variant, iter([request])))
+                self.hurry(request)
 
     def _drop(self, variant: str) -> None:
         self._dropped.add(variant)

@@ -1,15 +1,19 @@
 """Which of a variant's scenarios are played, in which order, and how far that has got."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from rl_conformance.contracts import BUNDLED
 from rl_conformance.contracts.base import Case
 from rl_conformance.engine.bearing import bears_on
-from rl_conformance.engine.counts import Counts, Traces, run_scenarios, try_smoke
+from rl_conformance.engine.counts import Counts, NotPlayedYet, Traces, try_smoke
 from rl_conformance.generation import KINDS
 from rl_conformance.generation.pool import Depth, pool
 from rl_conformance.scenario import Scenario
+
+_MOST_POSTPONED = 16
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Schedule:
         self._smoke_errors: dict[type[Case], Exception | None] = {}
         self._expected: set[type[Case]] = set()
         self._played: dict[type[Case], int] = {}  # how many scenarios of each kind are counted
+        self._postponed: dict[type[Case], deque[tuple[Counts, Case]]] = defaultdict(deque)
         self._finished: set[type[Case]] = set()
         self.cut_short: set[str] = set()
         """The contracts whose suspect has failed, so that no other scenario was needed."""
@@ -109,14 +114,39 @@ class Schedule:
         return self._smoke_errors[case]
 
     def _play_selected(self, case: type[Case]) -> None:
-        def played(done: int, total: int) -> None:
-            self._played[case] = done
-            self._progress(done, total)
-
         self._expect(case)
-        scenarios = self._bearing(case, self._settings.depth)
-        run_scenarios(self.traces, scenarios, self._selected_of(case), played, self._played.get(case, 0))
+        scenarios, selected = self._bearing(case, self._settings.depth), self._selected_of(case)
+        start = self._played.get(case, 0)
+        for done, scenario in enumerate(scenarios[start:], start + 1):
+            self._count(self.traces.case(case, scenario), selected)
+            self._played[case] = done
+            self._progress(done, len(scenarios))
+            self._catch_up(case, _MOST_POSTPONED)
+        self._catch_up(case, 0)
         self._finished.add(case)
+        # A verdict plays its known failure once more, to locate it.
+        known = (each for counts in selected for listed, each in counts.smallest.items() if listed)
+        for violation in known:
+            self.traces.target.hurry(self.traces.profile, violation.scenario, locate=True)
+
+    def _count(self, played: Case, selected: Sequence[Counts]) -> None:
+        """A contract that compares with another run gets its turn later: that run would wait in line."""
+        with self.traces.without_waiting():
+            for counts in (each for each in selected if each.contract.id in BUNDLED):
+                try:
+                    counts.add(played)
+                except NotPlayedYet:
+                    self._postponed[type(played)].append((counts, played))
+        # A project's own contract may catch that exception, or count its calls.
+        for counts in (each for each in selected if each.contract.id not in BUNDLED):
+            counts.add(played)
+
+    def _catch_up(self, case: type[Case], left: int) -> None:
+        postponed = self._postponed[case]
+        while len(postponed) > left:
+            counts, played = postponed[0]
+            counts.add(played)
+            postponed.popleft()  # only now, so that an interruption loses none
 
     def _try_listed_cases(self, counts: Counts) -> None:
         """A failure that another depth or seed has found must not look fixed."""

@@ -142,6 +142,12 @@ class Target:
         if self._ahead:
             self._ahead.expect(profile.name, (self._request(profile, each) for each in scenarios))
 
+    def hurry(self, profile: Profile, scenario: Scenario, *, locate: bool = False) -> bool:
+        """Say that a scenario will be asked for soon. False if the target cannot play it early."""
+        if self._ahead:
+            self._ahead.hurry(self._request(profile, scenario, locate=locate))
+        return self._ahead is not None
+
     def forget(self, profile: Profile) -> None:
         """Take back all that was expected of a variant."""
         if self._ahead:

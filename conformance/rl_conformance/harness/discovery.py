@@ -20,6 +20,7 @@ from rl_conformance.profile import Profile
 from rl_conformance.protocol.messages import Hello, LeftOut
 
 ENTRY_POINTS = "rl_conformance.adapters"
+BUNDLED_ADAPTER = "the bundled adapter"
 _HOW_TO_ADAPT = (
     "write an adapter (docs/writing-an-adapter.md) and pass its file: --rl-conformance=adapter.py."
 )
@@ -87,7 +88,7 @@ class _Search:
                 return f"the module {own}", self._adapters_in(own_module, own)
         if framework:
             bundled = framework.module.startswith("rl_conformance.")
-            found = "the bundled adapter" if bundled else f"the entry point {framework.module}"
+            found = BUNDLED_ADAPTER if bundled else f"the entry point {framework.module}"
             return found, framework.load().variants()
         if adapters := self._declared(module):
             self.judged += importing.packages_used_by(module)

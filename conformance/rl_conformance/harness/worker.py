@@ -3,7 +3,6 @@
 import contextlib
 import faulthandler
 import gc
-import itertools
 import logging
 import os
 import signal
@@ -14,72 +13,18 @@ from msgspec.structs import replace
 
 from rl_conformance.contracts import registry
 from rl_conformance.core.errors import SuiteError
-from rl_conformance.core.serialization import json_decoder, to_json
-from rl_conformance.harness import trial
+from rl_conformance.harness import fork, trial
 from rl_conformance.harness.discovery import find
 from rl_conformance.harness.drivers.dispatch import play
 from rl_conformance.harness.overrides import inquire
+from rl_conformance.harness.pipe import Pipe, Relay
 from rl_conformance.harness.timing import Timer
-from rl_conformance.protocol.messages import (
-    VERSION,
-    Done,
-    Fault,
-    FromTarget,
-    Hello,
-    Measure,
-    Measured,
-)
-from rl_conformance.protocol.process import REQUEST_MARK, TRIAL_MARK
+from rl_conformance.protocol.messages import Done, Fault, Measure
+from rl_conformance.protocol.process import TRIAL_MARK
 from rl_conformance.protocol.worker import Inquiry, Order
-from rl_conformance.trace.base import Event
-from rl_conformance.trace.calls import AnyAnswer, AnyCall
 from rl_conformance.witness import Witness
 
 _ALLOCATIONS_PER_COLLECTION = 20_000  # Python's 700 would have each trainer walked many times
-
-
-class Pipe:
-    """The line to the suite. It takes over stdin and stdout, so the target can print and read freely."""
-
-    def __init__(self) -> None:
-        self._input = os.fdopen(os.dup(0), "rb")
-        self._output = os.fdopen(os.dup(1), "wb")
-        self._errors = os.dup(2)
-        self._decode = json_decoder(Order).decode
-        self._ids = itertools.count()
-        os.dup2(2, 1)
-        with open(os.devnull, "rb") as nothing:
-            os.dup2(nothing.fileno(), 0)
-
-    def begin(self, witness: Witness) -> None:
-        """Take a copy of the suite's witness for the next scenario."""
-        self._witness = witness
-
-    def answer(self, call: AnyCall) -> AnyAnswer:
-        """Send a call, and answer it as the suite's witness will. The session's lock keeps threads apart."""
-        self._write(FromTarget(rlc=VERSION, id=next(self._ids), body=call))
-        return self._witness.answer(call)
-
-    def note(self, notice: Event) -> None:
-        """Send an event. It is flushed, so that a crash leaves the whole trace so far."""
-        self._write(FromTarget(rlc=VERSION, body=notice))  # type: ignore[arg-type]
-        self._witness.note(notice)
-
-    def say(self, body: Hello | Done | Measured | Fault) -> None:
-        """Send a message about the conversation."""
-        self._write(FromTarget(rlc=VERSION, body=body))
-
-    def receive(self) -> Order:
-        """The suite's next request. When there is none, the process ends."""
-        if not (line := self._input.readline()):
-            _exit()
-        order: Order = self._decode(line)
-        os.write(self._errors, REQUEST_MARK)
-        return order
-
-    def _write(self, message: FromTarget) -> None:
-        self._output.write(to_json(message) + b"\n")
-        self._output.flush()
 
 
 def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> None:
@@ -93,32 +38,42 @@ def serve(pipe: Pipe, target: str, folders: Sequence[str], *, cover: bool) -> No
         # The first optimizer imports this, which takes seconds that no scenario should be timed for.
         with contextlib.suppress(ImportError):
             __import__("torch._dynamo")
-    recorder = None
+    relay, recorder = Relay(pipe.write), None
     if cover:
         from rl_conformance.harness.line_coverage import Recorder  # imports coverage.py
 
-        recorder = Recorder(pipe, hello, scratch)
+        recorder = Recorder(relay, hello, scratch)
     # What the imports made stays for good; the collector need not walk it after each scenario.
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     gc.enable()
-    pipe.say(Done())
     timer = Timer(adapters)
     profiles = {profile.name: profile for profile in hello.variants}
-    while True:
-        order = pipe.receive()
-        if isinstance(request := order.body, Measure):
-            pipe.say(timer.measure(request))
+
+    def carry_out(order: Order, relay: Relay) -> None:
+        request = order.body
+        assert not isinstance(request, Measure)
+        adapter, profile = adapters[request.variant], order.profile or profiles[request.variant]
+        relay.begin(Witness(request.scenario, profile))
+        if isinstance(request, Inquiry):
+            inquire(adapter, profile, request, relay)
         else:
-            profile = order.profile or profiles[request.variant]
-            pipe.begin(Witness(request.scenario, profile))
-            adapter, channel = adapters[request.variant], recorder or pipe
-            if isinstance(request, Inquiry):
-                inquire(adapter, profile, request, pipe)
-            else:
-                with recorder.measuring() if recorder else contextlib.nullcontext():
-                    play(adapter, request.scenario, channel, request.scratch, locate=request.locate)
-            pipe.say(Done())
+            with recorder.measuring() if recorder else contextlib.nullcontext():
+                play(adapter, request.scenario, recorder or relay, request.scratch, locate=request.locate)
+
+    second = fork.Fork(pipe, carry_out) if not cover and fork.is_safe(hello) else None
+    pipe.say(Done())
+    while order := pipe.receive():
+        if isinstance(order.body, Measure):
+            pipe.say(timer.measure(order.body))
+            continue
+        if second and (messages := second.played(order)):
+            pipe.write(messages)
+        else:
+            carry_out(order, relay)
+        pipe.say(Done())
+    if second:
+        second.end()
 
 
 def _exit() -> None:

@@ -1,8 +1,7 @@
 """The adapter for Stable-Baselines3, and for the algorithms that build on it."""
 
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cache, partial
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from msgspec.structs import replace
 from packaging.version import Version
 from stable_baselines3.common import callbacks as native
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -29,7 +27,7 @@ from rl_conformance.adapters.sb3 import weights as parts
 from rl_conformance.adapters.sb3.benchmark import SB3Benchmark
 from rl_conformance.adapters.sb3.callback import ProbeCallback, offered_values
 from rl_conformance.adapters.sb3.callback_kit import SB3Kit
-from rl_conformance.adapters.sb3.listeners import ScoreWriter, WatchedCheckpoints, stock_listeners
+from rl_conformance.adapters.sb3.listeners import RigLogger, ScoreWriter, WatchedCheckpoints, stock_listeners
 from rl_conformance.adapters.sb3.needs import Needs, Scope, is_stock
 from rl_conformance.adapters.sb3.repro.checks import CHECKS
 from rl_conformance.adapters.sb3.repro.script import program
@@ -298,14 +296,7 @@ class SB3Adapter(Adapter):
         return native.StopTrainingOnNoModelImprovement(node.count - 1)  # it stops after more than this
 
     def checkpoint(self, rig: Rig, node: CheckpointNode) -> native.CheckpointCallback:
-        path = cache(rig.folder.joinpath)  # `glob` would take a twentieth of the run
-        rig.watch_checkpoints(
-            lambda: [path(name) for name in os.listdir(rig.folder) if name.endswith(".zip")]
-        )
-        extras = (
-            ("save_replay_buffer", "save_vecnormalize") if self._uses(rig.scenario, "saved_extras") else ()
-        )
-        return WatchedCheckpoints(rig, node.period, **dict.fromkeys(extras, True))
+        return WatchedCheckpoints(rig, node.period, extras=self._uses(rig.scenario, "saved_extras"))
 
     def build(self, rig: Rig, callbacks: list[Any]) -> BaseAlgorithm:
         model = self._construct(rig)
@@ -353,15 +344,12 @@ class SB3Adapter(Adapter):
         return Monitor(env) if monitored or self._needs.monitored else env
 
     def load(self, rig: Rig, callbacks: list[Any], path: Path) -> BaseAlgorithm:
-        def beside(kind: str) -> str:
-            return str(path.with_name(path.stem.replace("rl_model", f"rl_model_{kind}") + ".pkl"))
-
         env, extras = self._training_env(rig), self._uses(rig.scenario, "saved_extras")
         if extras and isinstance(env, VecNormalize):
-            env = VecNormalize.load(beside("vecnormalize"), env.venv)
+            env = VecNormalize.load(WatchedCheckpoints.extra(path, "vecnormalize"), env.venv)
         model = self.algorithm.load(path, env, device="cpu")
         if extras and isinstance(model, OffPolicyAlgorithm) and not rig.run.envs:
-            model.load_replay_buffer(beside("replay_buffer"))
+            model.load_replay_buffer(WatchedCheckpoints.extra(path, "replay_buffer"))
         return self._watched(rig, model)
 
     def train(self, trainer: BaseAlgorithm, callbacks: list[Any], run: Run) -> None:
@@ -392,8 +380,7 @@ class SB3Adapter(Adapter):
         for callback in made:
             callback.running, callback.records = model, bool(self.profile.logs)
         # Without a logger of its own, each run leaves a folder behind.
-        (folder := rig.folder / "logs").mkdir(exist_ok=True)
-        model.set_logger(Logger(str(folder), [(logs.RowWriter if self.profile.logs else ScoreWriter)(rig)]))
+        model.set_logger(RigLogger(rig, (logs.RowWriter if self.profile.logs else ScoreWriter)(rig)))
         rig.watch_hyperparameters(partial(_hyperparameters, model, self._taken))
         parts.reuse_compiled_code(model, self._compiled)
         features = self.profile.features

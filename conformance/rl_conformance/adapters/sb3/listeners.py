@@ -1,10 +1,13 @@
 """The framework's own outputs and callbacks, as they listen in a scenario."""
 
+import os
 from collections.abc import Mapping
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common import callbacks as native
-from stable_baselines3.common.logger import KVWriter
+from stable_baselines3.common.logger import KVWriter, Logger
 
 from rl_conformance.harness.rig import Rig
 from rl_conformance.scenario.loop import LoopScenario
@@ -19,6 +22,24 @@ class _HoldsRig:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_rig"}
+
+
+class RigLogger(_HoldsRig, Logger):
+    """It makes its folder when that is first used: on some disks, removing one takes milliseconds."""
+
+    def __init__(self, rig: Rig, output: KVWriter) -> None:
+        super().__init__(None, [output])
+        del self.dir
+        self._rig = rig
+
+    @cached_property
+    def dir(self) -> str:  # type: ignore[override]
+        """Where a subclass or a callback may write."""
+        (folder := self._rig.folder / "logs").mkdir(exist_ok=True)
+        return str(folder)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"dir": self.dir}
 
 
 class ScoreWriter(_HoldsRig, KVWriter):
@@ -40,9 +61,20 @@ class ScoreWriter(_HoldsRig, KVWriter):
 class WatchedCheckpoints(_HoldsRig, native.CheckpointCallback):
     """A loop may update its weights right after the step hook, before the witness would see the file."""
 
-    def __init__(self, rig: Rig, period: int, **options: Any) -> None:
+    def __init__(self, rig: Rig, period: int, *, extras: bool) -> None:
+        # Old releases do not take these arguments.
+        options: dict[str, Any] = {"save_replay_buffer": True, "save_vecnormalize": True} if extras else {}
         super().__init__(period, str(rig.folder), **options)
         self._rig = rig
+        path = cache(rig.folder.joinpath)  # `glob` would take a twentieth of the run
+        rig.watch_checkpoints(
+            lambda: [path(name) for name in os.listdir(rig.folder) if name.endswith(".zip")]
+        )
+
+    @staticmethod
+    def extra(checkpoint: Path, kind: str) -> str:
+        """The file beside a checkpoint, under the name that the framework documents."""
+        return str(checkpoint.with_name(checkpoint.stem.replace("rl_model", f"rl_model_{kind}") + ".pkl"))
 
     def _on_step(self) -> bool:
         goes_on = super()._on_step()
