@@ -111,14 +111,19 @@ class Spaces:
                     continue
         return None
 
-    def action_numbers(self, actions: Any) -> NDArray[Any] | None:
-        """What the witness is told of each action of a batch, or None if these are not of the space."""
+    def action_numbers(self, actions: Any, *, clipped: bool = True) -> NDArray[Any] | None:
+        """What the witness is told of each action of a batch, or None if these are not of the space.
+
+        In plain spaces it is told an action out of bounds as it is, unless the trainer has `clipped` it.
+        """
         path, leaf = _leaves(self.actions)[0]
         try:
             numbers = _part(actions, path).reshape(-1, math.prod(leaf.shape or ()))[:, 0].astype(float)
         except (LookupError, TypeError, ValueError):
             return None
-        return np.clip(numbers, leaf.low.flat[0], leaf.high.flat[0]) if isinstance(leaf, Box) else numbers
+        if isinstance(leaf, Box) and (clipped or not self.is_plain):
+            numbers = np.clip(numbers, leaf.low.flat[0], leaf.high.flat[0])
+        return np.asarray(numbers)
 
     @cached_property
     def _cells(self) -> dict[_Path, _Cells]:

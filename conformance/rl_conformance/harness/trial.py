@@ -5,7 +5,7 @@ import logging
 import os
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
 from types import CodeType
@@ -68,18 +68,25 @@ class Attempt:
     def is_transformed(self, hook: Hook, value: Value) -> bool:
         """Whether most of what a hook showed never came from an env, or went to one.
 
-        A stale, swapped or empty value did, or is zero. So that is left for the contracts to find.
+        A stale or swapped value did, and so is left for the contracts to find. Zeros tell nothing: they are
+        what an empty array holds, but also what a cap or a threshold makes of most rewards.
         """
-        steps = only(EnvStep, self.events)
-        entries = [entry for seen in self.seen(hook, value) for entry in seen if entry is not None]
+        made = self.from_an_env(value, [entry for seen in self.seen(hook, value) for entry in seen])
+        return 2 * sum(made) < len(made)
+
+    def from_an_env(self, value: Value, shown: Iterable[Any]) -> list[bool]:
+        """For each entry that tells, whether it came from an env, or went to one."""
+        steps, entries = only(EnvStep, self.events), [entry for entry in shown if entry is not None]
         real: set[Any]
         if value in ("rewards", "actions"):
-            real = {0.0, *(round(step.reward if value == "rewards" else step.action, 4) for step in steps)}
-            entries = [round(entry, 4) for entry in entries]
+            real = {round(step.reward if value == "rewards" else step.action, 4) for step in steps}
+            entries = [rounded for entry in entries if (rounded := round(entry, 4))]
+            if value == "actions":  # they may have been clipped on their way
+                real |= {entry for entry in entries if max(-1.0, min(1.0, entry)) in real & {-1.0, 1.0}}
         else:
             real = {step.after for step in steps} | {e.observation for e in only(EnvReset, self.events)}
             entries = [getattr(entry, "observation", entry) for entry in entries]
-        return 2 * sum(entry in real for entry in entries) < len(entries)
+        return [entry in real for entry in entries]
 
 
 def attempt(

@@ -395,7 +395,7 @@ class SB3Adapter(Adapter):
         if (
             rig.scenario.checkpoint
             and Feature.OPTIMIZER_STATE in features
-            and (optimizer := parts.optimizer(model))
+            and (optimizer := parts.optimizer(model, self._scope.optimizer))
         ):
             rig.watch_optimizer(optimizer)
         return model

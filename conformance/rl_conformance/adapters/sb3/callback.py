@@ -53,7 +53,7 @@ class ProbeCallback(BaseCallback):
             score=getattr(self.parent, "last_mean_reward", None),
             iteration=seen.get("iteration"),
             observations=self._stamps(seen.get("new_obs")),
-            actions=self.spaces.action_numbers(seen["actions"]) if "actions" in seen else None,
+            actions=self._actions(),
             rewards=seen.get("rewards"),
             dones=seen.get("dones"),
             truncations=infos and [info.get("TimeLimit.truncated", False) for info in infos],
@@ -67,6 +67,12 @@ class ProbeCallback(BaseCallback):
         if self.records:
             self.logger.record(*self.probe.record(hook), exclude=_OUTPUTS)
         return answer
+
+    def _actions(self) -> Any:
+        if "actions" not in self.locals:
+            return None
+        # A loop without that variable may send an action out of bounds, and then tells the truth about it.
+        return self.spaces.action_numbers(self.locals["actions"], clipped="clipped_actions" in self.locals)
 
     def _stamps(self, observations: Any, rows: int | None = None) -> Any:
         if isinstance(observations, dict) and rows is not None:

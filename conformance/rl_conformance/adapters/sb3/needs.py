@@ -79,6 +79,7 @@ class Scope:
         max_envs: The most envs that it takes, if that is limited.
         min_rollout: The length of a short rollout that it fixes itself.
         learned: The attributes that hold what it learns, if that is not its policy's parameters.
+        optimizer: The attribute that holds its optimizer, if that is not its policy's.
         normalizes: Whether it has a `VecNormalize`, which the evaluation env then needs too.
         frames: How many frames it stacks itself.
         log_window: How many episodes the means in its log cover.
@@ -93,6 +94,7 @@ class Scope:
     max_envs: int | None = None
     min_rollout: int = 1
     learned: tuple[str, ...] = ()
+    optimizer: str | None = None
     normalizes: bool = False
     frames: int = 1
     log_window: int = 100

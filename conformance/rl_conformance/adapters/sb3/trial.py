@@ -22,7 +22,7 @@ from rl_conformance.profile import Feature, Hook, Value
 from rl_conformance.protocol.messages import LeftOut
 from rl_conformance.scenario.loop import Episode, LoopScenario, Run
 from rl_conformance.scenario.nodes import CheckpointNode, EvaluationNode, ProbeNode
-from rl_conformance.trace.loop import EnvStep, Ready, RunEnd, Saved, WeightsChanged
+from rl_conformance.trace.loop import EnvStep, ModeChanged, Ready, RunEnd, Saved, WeightsChanged
 from rl_conformance.trace.runs import only
 
 if TYPE_CHECKING:
@@ -89,8 +89,11 @@ class Trial:
         self._check_normalizing()
         self._check_envs()
         self._check_schedule()
+        self._check_added_entries()
         self._check_values()
         self._check_weights()
+        self._check_optimizer()
+        self._check_mode()
         self._check_loading()
         self._check_logs()
         if methods := hook_calling_methods(self._adapter.algorithm, is_stock, _HOOK_NAMES):
@@ -149,11 +152,27 @@ class Trial:
         if not follows or (self._has_own_loop and not self._rollouts_are_as_asked()):
             self._scope.dialect["rollouts"] = "variable"
             self._scope.min_rollout = min(schedule.length(self._model, name) or 1, schedule.SHORT)
+        # A class that divides the length among its envs needs a step for each.
+        shares = [schedule.length(model, name) == each.rollout // each.envs for each, model in built]
+        if all(shares) and not follows:
+            self._scope.min_rollout = max(self._scope.min_rollout, self._adapter.profile.limits.max_envs)
         if any(schedule.length(model, "learning_starts") != scenario.warmup for scenario, model in built):
             self._scope.features.add(Feature.WARMUP)
         if replaced := ", ".join(f"{name}={own}" for name, own in self._replaced.items()):
             reason = f"It fixes {replaced}, too long for a scenario, so it is judged with shorter ones."
             self._leave_out("its own schedule", reason, "Let its constructor take these as arguments.")
+
+    def _check_added_entries(self) -> None:
+        """Demonstrations and augmented copies are entries that no env made. A step stored twice is not."""
+        first, steps = self._first, only(EnvStep, self._first.events)
+        for end in first.heard(Hook.ROLLOUT_END):
+            made = first.from_an_env("memory", end.view.memory or ())
+            if any(made) and not all(made) and len(made) > sum(step.index < end.index for step in steps):
+                self._scope.values.add((Hook.ROLLOUT_END, "memory"))
+                self._leave_out(
+                    "its replay memory", "It adds entries that no env made, such as demonstrations."
+                )
+                return
 
     def _rollouts_are_as_asked(self) -> bool:
         steps, rollout = only(EnvStep, self._first.events), self._first.scenario.rollout
@@ -205,17 +224,47 @@ class Trial:
             )
         elif _final_weights(self._play()) != _final_weights(trained):
             self._leave_out("seeding", "One seed gives it different runs.", features=[Feature.SEEDED])
-        optimizer = weights.optimizer(self._model)
-        if optimizer is None or not optimizer.state:
-            reason = "Its policy has no torch optimizer that keeps a state."
-            self._leave_out("optimizer state", reason, features=[Feature.OPTIMIZER_STATE])
+
+    def _check_optimizer(self) -> None:
+        for name in (None, *vars(self._model)):
+            if (optimizer := weights.optimizer(self._model, name)) and optimizer.state:
+                self._scope.optimizer = name
+                return
+        reason = "We found no torch optimizer that keeps a state."
+        self._leave_out("optimizer state", reason, features=[Feature.OPTIMIZER_STATE])
+
+    def _check_mode(self) -> None:
         if weights.acting_network(self._model) is None:
-            self._leave_out("training mode", "It acts with no torch network.", features=[Feature.POLICY_MODE])
+            reason = "It acts with no torch network."
         elif self._has_own_loop and not hook_calling_methods(
             type(self._model), is_stock, ["set_training_mode"]
         ):
             reason = "Its loop never sets one, so an evaluation has no chosen mode to give back."
-            self._leave_out("training mode", reason, features=[Feature.POLICY_MODE])
+        elif self._ignores_the_mode_left():
+            reason = "It sets the mode before each use of its network, so it needs none given back."
+        else:
+            return
+        self._leave_out("training mode", reason, features=[Feature.POLICY_MODE])
+
+    def _ignores_the_mode_left(self) -> bool:
+        """Whether evaluations take the network out of training mode, and no use of it is the worse for it.
+
+        So it is with a class that collects with a second policy, and runs the first only in its updates.
+        """
+        self._settle()
+        if Feature.EVALUATION not in self._adapter.profile.features:
+            return False
+        played, evaluated = self._uses_of_the_network(EvaluationNode(period=1))
+        if not played.worked or not _collects_in_training_mode(played):
+            return False
+        _, plain = self._uses_of_the_network()
+        places = {place for place, _ in plain}
+        return bool(plain) and {use for use in evaluated if use[0] in places} == plain
+
+    def _uses_of_the_network(self, *callbacks: EvaluationNode) -> tuple[Attempt, set[weights.Use]]:
+        uses: set[weights.Use] = set()
+        scenario = replace(self._first.scenario, callbacks=callbacks)
+        return attempt(self._adapter, scenario, lambda model: weights.note_uses(model, uses)), uses
 
     def _what_changes(self) -> tuple[str, ...]:
         def contents(model: Any) -> dict[str, list[bytes]]:
@@ -307,6 +356,16 @@ def _constructor_refused(error: Exception | None) -> bool:
 
 def _final_weights(result: Attempt) -> list[str | None]:
     return [end.weights for end in only(RunEnd, result.events)]
+
+
+def _collects_in_training_mode(result: Attempt) -> bool:
+    is_training = False
+    for event in result.events:
+        if isinstance(event, ModeChanged):
+            is_training = event.training
+        elif isinstance(event, EnvStep) and event.role == "training" and is_training:
+            return True
+    return False
 
 
 def _learns_within(result: Attempt) -> bool:

@@ -1,10 +1,15 @@
 """Where a model keeps what it learns: torch's parameters, Flax's train states, or plain arrays."""
 
+import traceback
 from collections.abc import Callable, Iterator, Mapping
+from types import CodeType
 from typing import Any
 
 import numpy as np
 import torch
+
+Use = tuple[tuple[CodeType, ...], bool]
+"""The calls that led to a network, and whether it was in training mode."""
 
 
 def policy_weights(model: Any) -> Callable[[], list[Any]]:
@@ -53,9 +58,21 @@ def acting_network(model: Any) -> torch.nn.Module | None:
     return network if isinstance(network, torch.nn.Module) and list(network.parameters()) else None
 
 
-def optimizer(model: Any) -> torch.optim.Optimizer | None:
-    """One that steps in each update."""
-    found = getattr(_part(model, "critic"), "optimizer", None) or getattr(_part(model), "optimizer", None)
+def note_uses(model: Any, uses: set[Use]) -> None:
+    """Add to `uses` whenever a part of the acting network is run."""
+
+    def note(part: torch.nn.Module, inputs: Any) -> None:
+        uses.add((tuple(frame.f_code for frame, _ in traceback.walk_stack(None)), part.training))
+
+    network = acting_network(model)
+    for part in network.modules() if network is not None else ():
+        part.register_forward_pre_hook(note)
+
+
+def optimizer(model: Any, attribute: str | None = None) -> torch.optim.Optimizer | None:
+    """One that steps in each update: the policy's, or the one that the model holds under a name."""
+    stock = getattr(_part(model, "critic"), "optimizer", None) or getattr(_part(model), "optimizer", None)
+    found = getattr(model, attribute, None) if attribute else stock
     return found if isinstance(found, torch.optim.Optimizer) else None
 
 
