@@ -9,8 +9,9 @@ import pytest
 
 import rl_conformance
 from rl_conformance.cli import main
-from rl_conformance.cli._names import all_terms
+from rl_conformance.cli._names import all_terms, terms_called
 from rl_conformance.contracts import CONTRACTS
+from tests.ports.printed import printed
 
 
 def test_list_gives_one_line_for_each_contract(capsys):
@@ -77,6 +78,11 @@ def test_nonsense_gets_no_guess(typed, capsys):
         ('returned_terms="taken"', "returned_terms (dialect choice)", "loss.inputs-untouched"),
         ("rounds_down", "budget (dialect choice)", "The default is rounds_up."),
         ("checkpoints", "checkpoints (feature)", "checkpoints (dialect choice) The cadence of checkpoints."),
+        ("PeriodRule.SinceLast", "rule (choice of a cadence)", "The default is crossing."),
+        ("CountUnit.Episodes", "budget_unit (dialect choice)", "The default is timesteps."),
+        ("TrainerSetting.Evaluation", "settings (part of a profile)", "are settings of the trainer"),
+        ("Profile.Options", "options (part of a profile)", "less usual options"),
+        ("LogColumn.Rate", "columns (part of a log)", "timesteps in a second"),
         ("Limits.MaxEnvs", "max_envs (limit)", "The default is 4."),
         ("Value.StepLosses", "step_losses (value)", "loss.union"),
     ],
@@ -86,6 +92,17 @@ def test_explain_knows_the_names_of_a_profile(typed, title, words, capsys):
     shown = " ".join(capsys.readouterr().out.split())
     assert shown.startswith(title)
     assert words in shown
+
+
+@pytest.mark.parametrize("language", ["csharp", "rust"])
+def test_explain_knows_each_name_that_doctor_prints(language):
+    names = {name for _, code in printed(language) for name in re.findall(r"[A-Z]\w+(?:\.|::)[A-Z]\w+", code)}
+    assert len(names) > 100
+    assert sorted(name for name in names if not terms_called(name)) == []
+
+
+def test_a_choice_that_its_type_lacks_is_not_explained():
+    assert terms_called("PeriodRule.Exact") == []
 
 
 def test_each_hook_and_feature_has_a_meaning():

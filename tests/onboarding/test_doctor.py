@@ -273,6 +273,20 @@ def test_a_ports_profile_is_printed_in_its_language(language, lines, capsys):
     assert [line for line in lines if line not in printed] == []
 
 
+@pytest.mark.parametrize(
+    ("language", "finding"),
+    [
+        ("csharp", "Budget = BudgetRule.Exact (declared: BudgetRule.RoundsDown)"),
+        ("rust", "budget: Budget::Exact (declared: Budget::RoundsDown)"),
+        ("json", '"budget": "exact" (declared: "rounds_down")'),
+    ],
+)
+def test_what_to_change_is_said_in_the_ports_language(language, finding, capsys):
+    port = peer("Mangling", '"budget":"exact"', '"budget":"rounds_down"')
+    assert main(["doctor", port, f"--language={language}"]) == 1
+    assert finding in " ".join(capsys.readouterr().out.split())
+
+
 def test_the_command_prints_the_timeline_and_the_findings_of_each_variant(doctor):
     code, text = doctor(
         """

@@ -27,6 +27,17 @@ SLIPS = {
         CALLS,
     ),
     "PassesThreshold": ("Best < threshold", "Best <= threshold", CALLS),
+    "PlateauFromZero": ("_formerBest = double.NegativeInfinity;", "_formerBest;", CALLS),
+    "ForgetsEpisodes": (
+        "private int _episodes;",
+        "private int _episodes; protected override void OnTrainingStartCore() => _episodes = 0;",
+        CALLS,
+    ),
+    "ForgetsPatience": (
+        "private int _inVain;",
+        "private int _inVain; protected override void OnTrainingStartCore() => _inVain = 0;",
+        CALLS,
+    ),
     # This one leaves out a call in which a known failure shows, which must not pass for a mend.
     "BestFromZero": (
         "BestMeanReward { get; private set; } = double.NegativeInfinity;",
@@ -37,7 +48,10 @@ SLIPS = {
 # Together they mend each known failure of the original.
 MENDS = [
     ("return null; //", "_lastObservations = step.Observations; return null; //"),
-    ('["n_steps"] = collected,', '["n_steps"] = collected, ["iteration"] = _iteration,'),
+    (
+        "List<Sample> buffer = [];",
+        'List<Sample> buffer = []; callback.UpdateLocals(new Locals { ["iteration"] = _iteration });',
+    ),
     (
         "private float[][]? _lastObservations;",
         "private float[][]? _lastObservations; private int _iteration;",

@@ -1,5 +1,6 @@
 """From a wheel without torch: the starter for Stable-Baselines3 turns green, and each slip is red."""
 
+import re
 import shlex
 import shutil
 
@@ -7,9 +8,10 @@ import pytest
 
 from rl_conformance.contracts import COMPARISONS
 from tests.ports.dotnet_support import Workshop
-from tests.ports.like_ports import SLIPS, STAGES, TUTORIAL, ports, write_program
+from tests.ports.like_ports import CALLS, SLIPS, STAGES, TUTORIAL, ports, write_program
 
 LIKE = "--rl-like=stable_baselines3:PPO"
+PROGRAM = ["dotnet", "myport/Ports/bin/Debug/net8.0/Ports.dll"]
 UNFINISHED = [f"Stage{number}" for number in range(len(STAGES))]
 
 
@@ -32,8 +34,7 @@ def judge(shop, printed):
     write_program(project, ports(starter))
     shutil.copy(starter / "Port.csproj", project / "Ports.csproj")
     shop.build(project)
-    program = ["dotnet", "myport/Ports/bin/Debug/net8.0/Ports.dll"]
-    return lambda names, *options: shop.judge([*program, *names], LIKE, "--rl-depth=quick", *options)
+    return lambda names, *options: shop.judge([*PROGRAM, *names], LIKE, "--rl-depth=quick", *options)
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +43,15 @@ def finished(judge):
 
 
 @pytest.fixture(scope="module")
-def failing(judge):
+def compared(judge):
+    return judge([*UNFINISHED, *SLIPS], "-m", "rl_like")
+
+
+@pytest.fixture(scope="module")
+def failing(compared):
     """The comparisons that each unfinished or faulty port fails."""
     found = {name: set() for name in (*UNFINISHED, *SLIPS)}
-    for result in judge(found, "-m", "rl_like").results:
+    for result in compared.results:
         assert result["status"] in ("passed", "failed"), result["message"]
         if result["status"] == "failed":
             found[result["variant"]].add(result["contract"])
@@ -82,3 +88,20 @@ def test_a_port_that_mends_each_known_failure_is_green_too(finished):
 @pytest.mark.parametrize("slip", SLIPS)
 def test_a_slip_is_red(failing, slip):
     assert SLIPS[slip][2] in failing[slip]
+
+
+def test_a_call_that_a_trigger_makes_is_traced_to_its_line(shop, compared):
+    message = compared.result("TieIsBest", CALLS)["message"]
+    [(path, line)] = re.findall(r"called from (\S+):(\d+)", message)
+    assert "onNewBest?.OnStep()" in (shop.folder / path).read_text("utf-8").splitlines()[int(line) - 1]
+
+
+def test_a_difference_names_its_run_where_there_are_several(compared):
+    assert "as in the original (in run 2)" in compared.result("ForgetsEpisodes", CALLS)["message"]
+    assert "(in run" not in compared.result("TieIsBest", CALLS)["message"]
+
+
+@pytest.mark.usefixtures("judge")
+def test_the_doctor_finds_nothing_to_change_in_the_starters_adapter(shop):
+    ran = shop.run("rl-conformance", "doctor", f"exec:{shlex.join([*PROGRAM, 'Finished'])}")
+    assert ran.returncode == 0, ran.stdout + ran.stderr

@@ -152,6 +152,8 @@ def test_a_saved_failure_replays_through_dotnet_alone(shop, faults, fault):
     assert f"--rl-load {path}" in faults.output
     ran, evidence = replay(shop, "faults", path, **GERMAN), faults.result(fault, FAULTS[fault])["evidence"]
     assert (ran.returncode, "The failure recurs" in ran.stdout) == (0, True), ran.stdout + ran.stderr
+    # The stack of a crash is shown, as nobody else would.
+    assert ("   at " in ran.stderr) == (fault == "WrapsExceptions"), ran.stderr
     assert re.search(rf"> Event {evidence['marked']} .*{re.escape(evidence['problem'])}", ran.stdout)
 
 
@@ -164,6 +166,13 @@ def test_a_saved_failure_replays_through_dotnet_alone(shop, faults, fault):
         (lambda text: text.replace("NeverEndsEvaluation", "Other"), 2, "this program does not have"),
         (lambda text: text.replace('"format": 1', '"format": 2'), 2, "has format 2"),
         (lambda text: text.replace('"done"', '"ready"'), 2, "not those of one scenario"),
+        (lambda text: text.replace('"stop": false', '"stop": "no"'), 2, "] is damaged, or of another"),
+        (lambda text: text.replace('"type": "probe"', '"kind": "probe"'), 2, "messages[0] is damaged"),
+        (
+            lambda text: text.replace('"env_reset"', '"run_end", "outcome": "raised", "error": "Oh"'),
+            1,
+            "raised Oh",
+        ),
         (lambda text: text[:900], 2, "is damaged"),
         (lambda text: SAMPLE.read_text(), 2, "is no saved failure"),
     ],
@@ -174,6 +183,9 @@ def test_a_saved_failure_replays_through_dotnet_alone(shop, faults, fault):
         "other program",
         "newer",
         "no end",
+        "damaged answer",
+        "damaged scenario",
+        "crashed before",
         "cut",
         "other file",
     ],

@@ -167,6 +167,14 @@ class AGainDoesNotRenewPatience(OtherStopper):
 
 
 @fault("abort.stoppers")
+class WaitsForAGainAboveZero(OtherStopper):
+    class faulty(StopOnNoImprovement):
+        def on_step(self):
+            self.best = max(self.best, 0.0)
+            return super().on_step()
+
+
+@fault("abort.stoppers")
 class HoldsTheReturnAgainstTheThreshold(OtherStopper):
     class faulty(StopOnRewardThreshold):
         @property

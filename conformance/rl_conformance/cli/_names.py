@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import inspect as types
 
 from rl_conformance.core.serialization import Name, Record
-from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits
+from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Limits, Log, Profile
 from rl_conformance.profile.values import View
 
 _FIELDS: dict[str, type[Record]] = {
@@ -16,6 +16,8 @@ _FIELDS: dict[str, type[Record]] = {
     "choice of a cadence": Cadence,
     "limit": Limits,
     "value": View,
+    "part of a profile": Profile,
+    "part of a log": Log,
 }
 
 
@@ -64,7 +66,19 @@ def terms_called(typed: str) -> list[Term]:
     if not before:
         return named or choosing
     of_kind = [term for term in named if before[-1].removesuffix("s") in term.kind]
-    return of_kind or [term for term in choosing if _bare(term.name) == before[-1]]
+    of_field = [term for term in choosing if _bare(term.name) == before[-1]]
+    return of_kind or of_field or _of_type(before[-1], [*choosing, *(t for t in terms if not t.choices)])
+
+
+def _of_type(kind: str, terms: list[Term]) -> list[Term]:
+    """The fields that have this type in a client, as `budget` has `BudgetRule`."""
+    from rl_conformance.doctor.ports import clients
+
+    # These have terms of their own, so what has not been found among them is a typo.
+    if kind in ("hook", "feature", "value", "dialect", "limits", "cadence") or not kind.isalpha():
+        return []
+    fields = {name for client in clients().values() for name in client.fields_of(kind)}
+    return [term for term in terms if term.name in fields and term.kind not in ("hook", "feature", "value")]
 
 
 def _comments(names: type[Name]) -> Iterator[tuple[str, str]]:

@@ -5,22 +5,20 @@ from __future__ import annotations
 import argparse
 import math
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_conformance.core.errors import InputError, TargetError
 from rl_conformance.core.escaping import one_line
-from rl_conformance.starters import shipped
 
 if TYPE_CHECKING:
     from rl_conformance.doctor import Diagnosis
-    from rl_conformance.profile import Profile
+    from rl_conformance.doctor.ports import Spelling
 
 _FINDINGS = 1
 _EVENTS_SHOWN = 60
-_CLIENTS = {"csharp": "dotnet/RlConformance.Client", "rust": "rust/client"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--language",
-        choices=("python", *_CLIENTS, "json"),
+        choices=("python", "csharp", "rust", "json"),
         help="print the profile in this one (default: the target's own, or else JSON)",
     )
     parser.epilog = "Exit code: 0 if the adapter fits its traces, 1 if it should change, 2 if it cannot run."
@@ -41,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """Examine each variant in turn."""
     from rl_conformance.doctor import diagnose
+    from rl_conformance.doctor.ports import spelling_of
     from rl_conformance.engine.target import Launch, Target
     from rl_conformance.reports.sections import heading
 
@@ -55,19 +54,18 @@ def run(arguments: argparse.Namespace) -> int:
             names = ", ".join(one_line(profile.name) for profile in target.hello.variants)
             raise InputError(f"There is no variant {one_line(arguments.variant)}.", f"use one of: {names}.")
         print(heading(target.info))
-        language = arguments.language or (
-            target.hello.language if target.name.startswith("exec:") else "python"
-        )
+        own = target.hello.language if target.name.startswith("exec:") else "python"
+        spelling = spelling_of(arguments.language or own)
         told: dict[str, str] = {}
         errors, code = [], 0
         for profile in chosen:
             name = one_line(profile.name)
             try:
-                diagnosis = diagnose(target, profile)
+                diagnosis = diagnose(target, profile, spelling.choice)
             except TargetError as error:  # the other variants may well work
                 errors.append(f"{name}: {error}")
                 continue
-            text = "\n".join(_report(diagnosis, language))
+            text = "\n".join(_report(diagnosis, spelling))
             first = told.setdefault(text, name)
             print(f"\n== {name}\n\n{text if first == name else f'The same as {first}.'}", flush=True)
             code = _FINDINGS if diagnosis.findings else code
@@ -76,23 +74,18 @@ def run(arguments: argparse.Namespace) -> int:
     return code
 
 
-def _report(diagnosis: Diagnosis, language: str) -> Iterator[str]:
-    from rl_conformance.doctor.formatting import WIDTH, declaration
+def _report(diagnosis: Diagnosis, spelling: Spelling) -> Iterator[str]:
+    from rl_conformance.doctor.formatting import WIDTH
     from rl_conformance.doctor.next_step import best_declaration
-    from rl_conformance.doctor.ports import Client, json_declaration
     from rl_conformance.trace import timeline
 
-    declare: Callable[[Profile], Iterator[str]] = declaration if language == "python" else json_declaration
-    respelled: Callable[[str], str] = str
-    if language in _CLIENTS:
-        client = Client(language, "\n".join(shipped(_CLIENTS[language]).values()))
-        declare, respelled = client.declaration, client.respelled
+    respelled = spelling.respelled
     yield f"Timeline of the simplest case: {diagnosis.scenario.describe()}."
     yield from timeline.lines(timeline.rows(diagnosis.trace[:_EVENTS_SHOWN]))
     if len(diagnosis.trace) > _EVENTS_SHOWN:
         yield f"    and {len(diagnosis.trace) - _EVENTS_SHOWN} more events"
     yield "\nObserved profile:"
-    yield from declare(diagnosis.observed)
+    yield from spelling.declaration(diagnosis.observed)
     yield "\nTo change in the adapter:" if diagnosis.findings else "\nThe adapter declares what was observed."
     for finding in diagnosis.findings:
         yield textwrap.fill(

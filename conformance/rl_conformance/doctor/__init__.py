@@ -1,10 +1,12 @@
 """Comparing what a variant declares with what its traces show."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from rl_conformance.doctor.capabilities import fired_by_adapter, fit_features, fit_hooks
 from rl_conformance.doctor.dialect import fit_dialect
 from rl_conformance.doctor.examiner import Examiner
+from rl_conformance.doctor.formatting import ChoiceSpelling, python_choice
 from rl_conformance.doctor.mistakes import usual_mistakes
 from rl_conformance.engine.target import Target
 from rl_conformance.profile import Profile, contradiction
@@ -31,7 +33,7 @@ class Diagnosis:
     violated: list[str]
 
 
-def diagnose(target: Target, declared: Profile) -> Diagnosis:
+def diagnose(target: Target, declared: Profile, spell: ChoiceSpelling = python_choice) -> Diagnosis:
     """Play the fixed scenarios, and fit a profile to them. Raises `TargetError` for a broken adapter."""
     examiner = Examiner(target, declared)
     scenario, trace = examiner.smoke()
@@ -39,7 +41,11 @@ def diagnose(target: Target, declared: Profile) -> Diagnosis:
     mistakes = usual_mistakes(examiner, declared)
     profile, findings = declared, findings + mistakes
     # A dialect that is fitted to such a mistake would only mislead.
-    for fit in (fit_hooks, fit_features) if mistakes else (fit_hooks, fit_features, fit_dialect):
+    for fit in (
+        (fit_hooks, fit_features)
+        if mistakes
+        else (fit_hooks, fit_features, partial(fit_dialect, spell=spell))
+    ):
         profile, more = fit(examiner, profile)
         findings += more
         if reason := contradiction(profile):

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from rl_conformance.contracts import CONTRACTS
 from rl_conformance.doctor.examiner import Examiner
-from rl_conformance.doctor.formatting import literal
+from rl_conformance.doctor.formatting import ChoiceSpelling
 from rl_conformance.engine.tightening import TELLING, Change, tighter
 from rl_conformance.profile import Cadence, Dialect, Profile, contradiction
 
@@ -33,7 +33,7 @@ _CURES: dict[str, str | tuple[str, ...]] = {
 }
 
 
-def fit_dialect(examiner: Examiner, declared: Profile) -> tuple[Profile, list[str]]:
+def fit_dialect(examiner: Examiner, declared: Profile, spell: ChoiceSpelling) -> tuple[Profile, list[str]]:
     """The profile with each choice changed that makes more contracts hold, and what changed."""
     profile = declared
     while better := _best_repair(examiner, profile):
@@ -46,13 +46,13 @@ def fit_dialect(examiner: Examiner, declared: Profile) -> tuple[Profile, list[st
         if change and examiner.judge(strict := _with(profile, change)).held >= examiner.judge(profile).held:
             profile = strict
     findings = []
-    if wrong := _differences(declared.dialect, repaired.dialect):
+    if wrong := _differences(declared.dialect, repaired.dialect, spell):
         cured = [c for c in examiner.judge(declared).violated if c not in examiner.judge(repaired).violated]
         findings.append(
             f"The trace fits {wrong}. If that is by design, declare it. If not, it is a bug: see "
             f"{', '.join(cured[:_NAMED])}."
         )
-    if loose := _differences(repaired.dialect, profile.dialect):
+    if loose := _differences(repaired.dialect, profile.dialect, spell):
         findings.append(f"The framework keeps to more than the dialect claims: {loose}.")
     return profile, findings
 
@@ -117,6 +117,6 @@ def _with(profile: Profile, change: Change) -> Profile:
     return replace(profile, dialect=replace(profile.dialect, **change))
 
 
-def _differences(old: Dialect, new: Dialect) -> str:
+def _differences(old: Dialect, new: Dialect, spell: ChoiceSpelling) -> str:
     changed = ((name, getattr(old, name), value) for name, value in asdict(new).items())
-    return " and ".join(f"{name}={literal(b)} (declared: {literal(a)})" for name, a, b in changed if a != b)
+    return " and ".join(spell(name, a, b) for name, a, b in changed if a != b)

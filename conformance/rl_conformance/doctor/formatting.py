@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import asdict
 
@@ -12,6 +12,8 @@ from rl_conformance.profile import Feature, Hook, Profile
 
 WIDTH = 100
 _NO_BREAK = "\N{NO-BREAK SPACE}"
+ChoiceSpelling = Callable[[str, object, object], str]
+"""`python_choice`, or the same for another language."""
 
 
 def literal(value: object) -> str:
@@ -19,6 +21,11 @@ def literal(value: object) -> str:
     if isinstance(value, Record):
         return f"{type(value).__name__}({', '.join(_arguments(value))})"
     return json.dumps(value) if isinstance(value, str) else repr(value)
+
+
+def python_choice(name: str, declared: object, observed: object) -> str:
+    """One choice of the dialect as it was observed, and as it is declared."""
+    return f"{name}={literal(observed)} (declared: {literal(declared)})"
 
 
 def declaration(profile: Profile) -> Iterator[str]:

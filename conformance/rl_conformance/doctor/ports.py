@@ -2,12 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rl_conformance.core.serialization import Record, to_plain
-from rl_conformance.doctor.formatting import changed, wrapped
+from rl_conformance.doctor.formatting import ChoiceSpelling, changed, declaration, python_choice, wrapped
 from rl_conformance.profile import Feature, Hook, Profile
+from rl_conformance.starters import shipped
+
+_FOLDERS = {"csharp": "dotnet/RlConformance.Client", "rust": "rust/client"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,25 @@ class Client:
             yield "\nAnd on its Variant:"
             yield from wrapped(f".with_design({self._literal('Design', profile.dialect)})", indent=4)
 
+    def choice(self, name: str, declared: object, observed: object) -> str:
+        """One choice of the dialect as it was observed, and as it is declared."""
+        types = self._types("Dialect") | self._types("Design")
+        if name not in types:  # this client cannot declare it
+            return json_choice(name, declared, observed)
+        old, new = (self._literal(types[name], value) for value in (declared, observed))
+        return f"{self._assigned(name, new)} (declared: {old})"
+
+    def fields_of(self, kind: str) -> set[str]:
+        """The fields of a profile and its parts that hold one or more of this type, in any letter case."""
+        body = "".join(map(self._body, ("Profile", "Dialect", "Design", "Cadence", "LogProfile")))
+        held = rf"(?:\w+<)?{re.escape(kind)}[>?]?"
+        if self.language == "rust":
+            return set(re.findall(rf"(?i)pub (\w+): {held},", body))
+        return set(map(_snake, re.findall(rf"(?i)public {held} (\w+) \{{ get; init; \}}", body)))
+
     def respelled(self, text: str) -> str:
         """A sentence with each `Feature.EVERY_N`, `Hook.STEP` and `Limits(max_envs=2)` in this language."""
+        text = re.sub(r'"(\w+)"(?= in Hook\.)', lambda value: self._members("Value", [value[1]]), text)
         text = re.sub(r"\b(Feature|Hook)\.([A-Z_]+)\b", lambda name: self._members(name[1], [name[2]]), text)
         return re.sub(
             r"\bLimits\((\w+)=(\d+)\)", lambda limit: f"{self._assigned(limit[1], limit[2])} in Limits", text
@@ -74,13 +95,48 @@ class Client:
         separator = "." if self.language == "csharp" else "::"
         return ", ".join(f"{enum}{separator}{_pascal(name)}" for name in names)
 
+    def _body(self, record: str) -> str:
+        """Empty if the client has no such record."""
+        pattern = rf"(?ms)^pub\w* (?:sealed record|struct) {record}\b[^{{;]*\{{(.*?)^\}}"
+        return "".join(re.findall(pattern, self.source))
+
     def _types(self, record: str) -> dict[str, str]:
         """The type of each field, by the protocol's name for it."""
-        (body,) = re.findall(rf"(?ms)^pub\w* (?:sealed record|struct) {record}\s+\{{(.*?)^\}}", self.source)
+        body = self._body(record)
         if self.language == "rust":
             return dict(re.findall(r"pub (\w+): (\w+),", body))
         properties = re.findall(r"public (\w+) (\w+) \{ get; init; \}", body)
-        return {re.sub(r"\B(?=[A-Z])", "_", name).lower(): kind for kind, name in properties}
+        return {_snake(name): kind for kind, name in properties}
+
+
+class Spelling(NamedTuple):
+    """How one language writes a profile, one choice of the dialect, and the names within a sentence."""
+
+    declaration: Callable[[Profile], Iterator[str]]
+    choice: ChoiceSpelling
+    respelled: Callable[[str], str] = str
+
+
+def spelling_of(language: str) -> Spelling:
+    """That of JSON, for a language without a client library."""
+    if language == "python":
+        return Spelling(declaration, python_choice)
+    if client := clients().get(language):
+        return Spelling(client.declaration, client.choice, client.respelled)
+    return Spelling(json_declaration, json_choice)
+
+
+def clients() -> dict[str, Client]:
+    """The client library of each language that has one."""
+    return {name: Client(name, "\n".join(shipped(folder).values())) for name, folder in _FOLDERS.items()}
+
+
+def json_choice(name: str, declared: object, observed: object) -> str:
+    """One choice of the dialect as a hello would have it, and as it has it now."""
+    old, new = (
+        json.dumps(to_plain(changed(v) if isinstance(v, Record) else v)) for v in (declared, observed)
+    )
+    return f'"{name}": {new} (declared: {old})'
 
 
 def json_declaration(profile: Profile) -> Iterator[str]:
@@ -94,6 +150,10 @@ def json_declaration(profile: Profile) -> Iterator[str]:
     features = [feature.value for feature in Feature if feature in profile.features]
     yield from wrapped(f'"features": {json.dumps(features)},', indent=4)
     yield from wrapped(f'"dialect": {json.dumps(to_plain(changed(profile.dialect)))}', indent=4)
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"\B(?=[A-Z])", "_", name).lower()
 
 
 def _pascal(name: str) -> str:

@@ -194,7 +194,7 @@ def _evaluations(profile: Profile) -> Iterator[LoopScenario]:
 
 
 def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
-    # The second evaluation's return is exactly the threshold. A gain interrupts the first plateau.
+    # The second evaluation's return is exactly the threshold. A gain ends a first plateau, below 0.
     threshold, plateau = StopperNode(rule="threshold", threshold=6.6875), StopperNode(rule="plateau", count=2)
     # Where envs run ahead, only a hook tells how far the trainer had got.
     heard = (A,) if profile.dialect.lag else ()
@@ -203,7 +203,7 @@ def _stoppers(profile: Profile) -> Iterator[LoopScenario]:
     slow = 1 if profile.dialect.evaluation.counted in ("calls", "timesteps", "vector_steps") else 2
     yield _loop(EvaluationNode(levels=(1, 3, 5), on_best=threshold), *heard, budget=6 * slow)
     yield _loop(EvaluationNode(levels=(1, 5), on_best=threshold), *heard, budget=6 * slow)  # it is passed
-    yield _loop(EvaluationNode(levels=(1, 1, 3, 2), after=plateau), *heard, budget=8 * slow)
+    yield _loop(EvaluationNode(levels=(-2, -2, 3, 2), after=plateau), *heard, budget=8 * slow)
     below = StopperNode(rule="threshold", threshold=-6.0)
     yield _loop(EvaluationNode(levels=(5, 1), on_best=below, custom_score=True), *heard, budget=6 * slow)
     yield _loop(EvaluationNode(levels=(5, 3, 2), after=plateau, custom_score=True), *heard, budget=8 * slow)

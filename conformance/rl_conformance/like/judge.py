@@ -20,7 +20,7 @@ from rl_conformance.like import profiles
 from rl_conformance.like.contracts import LIKE, LikeCase
 from rl_conformance.like.differences import Comparison
 from rl_conformance.like.mends import Mends
-from rl_conformance.like.message import side_by_side
+from rl_conformance.like.message import in_which_run, side_by_side
 from rl_conformance.like.originals import Original
 from rl_conformance.like.recording import RECORD_AGAIN, Played
 from rl_conformance.profile import Profile
@@ -147,7 +147,7 @@ class LikeJudge(Judge):
         difference = next(each for each in case.differences if each.check == violation.check)
         replay = self._replay_command(contract, violation.scenario)
         evidence = evidence_of(contract, self._located(contract, violation), self._profile, replay)
-        remarks = [evidence.problem]
+        remarks = [evidence.problem + in_which_run(case.comparison, difference)]
         listing: dict[str, Any] = {}
         if known:
             remarks.append(f"Known failure: {known.entry.reason}")

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from rl_conformance.core.escaping import one_line
 from rl_conformance.like.differences import Comparison, Difference
 from rl_conformance.like.timelines import Moment
+from rl_conformance.trace.loop import RunStart
 
 _BEFORE, _AFTER = 2, 1
 _WIDEST_VALUE = 40
@@ -25,6 +26,14 @@ def side_by_side(comparison: Comparison, difference: Difference, original: str, 
         f"  {'>' if number == marked else ' '} {theirs:<{width}}  |  {ours}".rstrip()
         for number, (theirs, ours) in enumerate(zip_longest(left, right, fillvalue=""))
     ]
+
+
+def in_which_run(comparison: Comparison, difference: Difference) -> str:
+    """Such as " (in run 2)", where there are several. The few rows that are shown do not tell."""
+    if len(comparison.case.scenario.runs) == 1:
+        return ""
+    so_far = comparison.ours[: difference.ours + 1]
+    return f" (in run {sum(isinstance(row.event, RunStart) for row in so_far)})"
 
 
 def _column(rows: Sequence[Moment], position: int, before: int) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -40,7 +40,7 @@ class Behaviour(Record, frozen=True, kw_only=True):
     Attributes:
         profile: The profile that the variant was held to.
         known: Its known failures, besides those that come with the frameworks that it derives from.
-        played: Its fixed scenarios.
+        played: Its fixed scenarios, and a continued run after each kind of stopper.
     """
 
     profile: Profile
@@ -52,10 +52,7 @@ def record(traces: Traces, known: Iterable[Entry] = ()) -> Recording:
     """Play the fixed scenarios, unless their traces are at hand. Raises `TargetError`."""
     profile, info = traces.profile, traces.target.info
     played: list[dict[str, Any]] = []
-    for scenario in pool(KINDS[LoopScenario], profile, "quick", 0):
-        assert isinstance(scenario, LoopScenario)
-        if scenario.options:  # each adapter chooses what that flag means
-            continue
+    for scenario in _scenarios(profile):
         events = [replace(event, index=-1) for event in essentials(traces.play(scenario), profile)]
         # A crash or a runaway is nothing to copy.
         if not any(isinstance(event, RunEnd) and event.outcome in ("raised", "halted") for event in events):
@@ -69,6 +66,22 @@ def record(traces: Traces, known: Iterable[Entry] = ()) -> Recording:
         of=Origin(framework=info.name, version=info.version, variant=profile.name),
         packed=base64.b64encode(zlib.compress(text)).decode(),
     )
+
+
+def _scenarios(profile: Profile) -> Iterator[LoopScenario]:
+    stopping: dict[str, LoopScenario] = {}
+    for scenario in pool(KINDS[LoopScenario], profile, "quick", 0):
+        assert isinstance(scenario, LoopScenario)
+        if not scenario.options:  # each adapter chooses what that flag means
+            yield scenario
+        if scenario.stopper:
+            stopping.setdefault(scenario.stopper.rule, scenario)
+    # What a stopper remembers in the next run is a choice that no contract judges, so only these show it.
+    for scenario in stopping.values():
+        (first,) = scenario.runs
+        continued = replace(scenario, runs=(first, replace(first, mode="continue")))
+        if continued.skip_reason(profile) is None:
+            yield continued
 
 
 def unpack(recording: Recording) -> Behaviour:

@@ -243,8 +243,8 @@ class LoopScenario(BaseScenario, frozen=True, kw_only=True, tag="loop"):
             yield "it has two evaluations"
         if stoppers := sum(isinstance(p.node, StopperNode) for p in places):
             scripted = not all(probe.passive for probe in self.probes)
-            if stoppers > 1 or scripted or len(self.runs) > 1 or self.groups > 1:
-                yield "a stopper needs one run, one group, and no other way to end"
+            if stoppers > 1 or scripted or self.groups > 1:
+                yield "a stopper needs one group, and no other way to end"
         for place in places:
             yield from self._misplaced(place, profile)
 

@@ -7,6 +7,7 @@ namespace RlConformance;
 internal sealed class Locator
 {
     private readonly HashSet<Type> _glue = [];
+    private readonly HashSet<Type> _triggers = [];
     private Type? _trainer;
     private Assembly? _adapters;
 
@@ -18,17 +19,22 @@ internal sealed class Locator
         // A callback's base class is the framework's; an adapter's is not.
         for (var type = part.GetType(); type is not null; type = part is Adapter ? type.BaseType : null)
         {
-            _glue.Add(type.IsGenericType ? type.GetGenericTypeDefinition() : type);
+            _glue.Add(Definition(type));
         }
     }
 
     public void SetTrainer(object trainer) => _trainer = trainer.GetType();
 
-    /// <summary>The innermost line of the trainer on the stack; failing that, of the framework.</summary>
+    public void AddTrigger(object trigger) => _triggers.Add(Definition(trigger.GetType()));
+
+    /// <summary>The innermost line of a trigger's own class on the stack; else of the trainer; else of the framework.</summary>
     public string? Here()
     {
         var frames = FrameworkFrames(new StackTrace(fNeedFileInfo: true));
-        return Describe(frames.Find(frame => Owner(frame)!.IsAssignableFrom(_trainer)) ?? frames.FirstOrDefault());
+        return Describe(
+            frames.Find(frame => _triggers.Contains(Owner(frame)!))
+            ?? frames.Find(frame => Owner(frame)!.IsAssignableFrom(_trainer))
+            ?? frames.FirstOrDefault());
     }
 
     /// <summary>Whether the stack holds none of the framework, from the call of the adapter to here.</summary>
@@ -52,6 +58,8 @@ internal sealed class Locator
     // A callback that the adapter makes may be of one of the framework's own classes.
     private bool IsAdapters(StackFrame frame) =>
         Owner(frame) is { } owner && _glue.Contains(owner) && (owner.Assembly == _adapters || owner.IsAssignableTo(typeof(Adapter)));
+
+    private static Type Definition(Type type) => type.IsGenericType ? type.GetGenericTypeDefinition() : type;
 
     private static bool IsPlayer(StackFrame frame) => Owner(frame) == typeof(Player<,>);
 

@@ -58,9 +58,9 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
         }
         catch (Exception error) when (error is not AdapterException)
         {
-            if (stage.Locator is not null)
+            if (stage.ShowsCrashes)
             {
-                Console.Error.WriteLine(error); // Evidence, should this be the smoke scenario.
+                Console.Error.WriteLine(error);
             }
 
             var text = $"{error.GetType().Name}: {error.Message}";
@@ -128,6 +128,7 @@ internal sealed class Player<TTrainer, TCallback>(Adapter<TTrainer, TCallback> a
         if (trigger is not null)
         {
             stage.TriggerNames[trigger] = name;
+            stage.Locator?.AddTrigger(trigger);
         }
 
         return trigger;

@@ -13,6 +13,8 @@ internal sealed class ReplayWire(SavedFailure failure) : Wire
     // While these are as saved, the saved answers still fit.
     private static readonly string[] Identity = ["type", "role", "env", "probe", "hook"];
 
+    private static readonly string[] Telling = [.. Identity, "outcome", "error"];
+
     private readonly TextWriter _output = Console.Out;
     private string? _scratch;
     private int _next;
@@ -24,7 +26,7 @@ internal sealed class ReplayWire(SavedFailure failure) : Wire
     /// <returns>The program's exit code.</returns>
     public int Play(Adapter[] variants)
     {
-        var play = Json.Read<Play>(Receive()!.Value);
+        var play = Read<Play>(Receive()!.Value);
         var adapter = Array.Find(variants, variant => variant.Profile.Name == play.Variant) ?? throw new AdapterException(
             $"The failure is of the variant {play.Variant}, which this program does not have.",
             "run the program that pytest judged, with the same arguments.");
@@ -86,6 +88,10 @@ internal sealed class ReplayWire(SavedFailure failure) : Wire
         }
     }
 
+    protected override AdapterException Unreadable(Exception error) => new(
+        $"The saved failure cannot be played: messages[{_next - 1}] is damaged, or of another release. {error.Message}",
+        "save it again with this release of the suite.");
+
     /// <summary>The keys whose values differ. One that only a newer or an older client sends is no difference.</summary>
     private static IEnumerable<(string Key, string Change)> Differences(string key, JsonElement saved, JsonElement now)
     {
@@ -115,8 +121,8 @@ internal sealed class ReplayWire(SavedFailure failure) : Wire
     private static string Shown(JsonElement value) =>
         value.ValueKind == JsonValueKind.Undefined ? "absent" : JsonSerializer.Serialize(value);
 
-    private static string Brief(JsonElement body) =>
-        string.Join(' ', Identity.Select(key => body.TryGetProperty(key, out var value) ? value.ToString() : null).OfType<string>());
+    private static string Brief(JsonElement body) => string.Join(
+        ' ', Telling.Select(key => body.TryGetProperty(key, out var value) ? value.ToString() : "").Where(word => word != ""));
 
     /// <summary>Your library's frames are further up the call stack.</summary>
     private static void Pause()

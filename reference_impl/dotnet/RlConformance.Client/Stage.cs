@@ -17,6 +17,9 @@ internal sealed class Stage(Wire wire, Play play)
     /// <summary>Set where the suite asked which of the framework's lines make the calls.</summary>
     public Locator? Locator { get; } = play.Locate ? new Locator() : null;
 
+    /// <summary>Whether somebody may read a stack trace: in a replay, or as the evidence of a smoke scenario.</summary>
+    public bool ShowsCrashes => play.Locate || wire is ReplayWire;
+
     public Watch Watch { get; } = new(wire);
 
     public WitnessClock Clock { get; } = new();
@@ -52,7 +55,7 @@ internal sealed class Stage(Wire wire, Play play)
             Watch.Look(isUse);
             var answer = wire.Ask(call);
             ThrowIfAsked(answer);
-            var read = Json.Read<T>(answer);
+            var read = wire.Read<T>(answer);
             AskedToStop |= read is Script { Stop: true };
             return read;
         }

@@ -1,5 +1,3 @@
-using System.Text.Json;
-
 namespace RlConformance;
 
 /// <summary>The entry point of a program that <c>pytest --rl-conformance="exec:COMMAND"</c> runs.</summary>
@@ -27,10 +25,6 @@ public static class Suite
         catch (AdapterException error)
         {
             return Refuse(error.Message, error.Fix);
-        }
-        catch (JsonException error)
-        {
-            return Refuse($"The saved failure cannot be played: {error.Message}", "save it again with this release of the suite.");
         }
 
         return Console.IsInputRedirected
@@ -62,12 +56,12 @@ public static class Suite
             {
                 if (Json.TypeOf(message) == "measure")
                 {
-                    var request = Json.Read<Measure>(message);
+                    var request = wire.Read<Measure>(message);
                     wire.Send(Named(request.Variant).Measure(request));
                     continue;
                 }
 
-                var play = Json.Read<Play>(message);
+                var play = wire.Read<Play>(message);
                 Named(play.Variant).Play(new Stage(wire, play));
                 wire.Send(new { type = "done" });
             }
@@ -77,11 +71,6 @@ public static class Suite
         catch (AdapterException error)
         {
             wire.Send(new { type = "fault", cause = error.Message, fix = error.Fix });
-        }
-        catch (JsonException error)
-        {
-            const string fix = "take RlConformance.Client from this version of the suite: rl-conformance init dotnet NEW_FOLDER.";
-            wire.Send(new { type = "fault", cause = $"The .NET client cannot read the suite's message: {error.Message}", fix });
         }
         catch (Exception error)
         {

@@ -28,10 +28,25 @@ internal abstract class Wire
         return answer;
     }
 
+    /// <summary>Reads a message of the suite's. A failure to do so must not pass for a crash of the framework.</summary>
+    public T Read<T>(JsonElement body)
+    {
+        try
+        {
+            return Json.Read<T>(body);
+        }
+        catch (Exception error) when (error is JsonException or KeyNotFoundException or InvalidOperationException)
+        {
+            throw Unreadable(error);
+        }
+    }
+
     /// <summary>The body of the suite's next message; null when there are no more.</summary>
     public abstract JsonElement? Receive();
 
     protected abstract void Write(long? id, object body);
+
+    protected abstract AdapterException Unreadable(Exception error);
 }
 
 /// <summary>One JSON message a line, on standard input and output.</summary>
@@ -67,6 +82,10 @@ internal sealed class ConsoleWire : Wire
         _output.Write([.. JsonSerializer.SerializeToUtf8Bytes(new { rlc = Version, id, body }, Json.Options), (byte)'\n']);
         _output.Flush();
     }
+
+    protected override AdapterException Unreadable(Exception error) => new(
+        $"The .NET client cannot read the suite's message: {error.Message}",
+        "take RlConformance.Client from this version of the suite: rl-conformance init dotnet NEW_FOLDER.");
 }
 
 /// <summary>What a probe or an env throws when the scenario says so. Let it pass.</summary>

@@ -7,7 +7,7 @@ internal sealed class PortAdapter : Adapter<OnPolicyAlgorithm, BaseCallback>
 {
     private static readonly Value[] Context = [Value.HasTrainer, Value.HasEnv, Value.HasLogger];
 
-    private static readonly Value[] InRun = [.. Context, Value.Timesteps, Value.Calls, Value.StartValues];
+    private static readonly Value[] InRun = [.. Context, Value.Timesteps, Value.Calls, Value.StartValues, Value.Progress];
 
     private static readonly Value[] AfterStep = [.. InRun, Value.Observations, Value.Rewards, Value.Dones];
 
@@ -22,11 +22,11 @@ internal sealed class PortAdapter : Adapter<OnPolicyAlgorithm, BaseCallback>
         {
             [Hook.Setup] = Context,
             [Hook.TrainingStart] = InRun,
-            [Hook.RolloutStart] = InRun,
+            [Hook.RolloutStart] = [.. InRun, Value.Iteration],
             [Hook.Step] =
             [
                 .. AfterStep, Value.Actions, Value.Truncations, Value.FinalObservations, Value.Iteration,
-                Value.Progress, Value.Parent, Value.Score,
+                Value.Parent, Value.Score,
             ],
             [Hook.RolloutEnd] = [.. AfterStep, Value.RolloutSteps, Value.Batch],
             [Hook.TrainingEnd] = InRun,

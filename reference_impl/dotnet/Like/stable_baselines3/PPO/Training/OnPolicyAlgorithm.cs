@@ -5,6 +5,8 @@ namespace Port;
 /// <summary>A training loop that calls its callback as PPO does in Stable-Baselines3.</summary>
 public sealed class OnPolicyAlgorithm(VecEnv env, int nSteps, int nEpochs, int seed)
 {
+    private const double Gamma = 0.99;
+
     private float[][]? _lastObservations;
 
     public VecEnv Env => env;
@@ -76,6 +78,7 @@ public sealed class OnPolicyAlgorithm(VecEnv env, int nSteps, int nEpochs, int s
                 return null; // As in the original, this leaves the last observations one step behind.
             }
 
+            Bootstrap(step);
             buffer.AddRange(observations.Select((observation, i) => new Sample(observation, actions[i], step.Rewards[i])));
             _lastObservations = step.Observations;
         }
@@ -83,6 +86,18 @@ public sealed class OnPolicyAlgorithm(VecEnv env, int nSteps, int nEpochs, int s
         callback.UpdateLocals(new Locals { ["n_steps"] = nSteps });
         callback.OnRolloutEnd();
         return buffer;
+    }
+
+    /// <summary>Adds what a truncated episode would still have earned. It does so in place, so later hooks see the sum.</summary>
+    private void Bootstrap(VecStep step)
+    {
+        for (var i = 0; i < env.NumEnvs; i++)
+        {
+            if (step.Infos[i] is { TimeLimitTruncated: true, TerminalObservation: { } last })
+            {
+                step.Rewards[i] += Gamma * Policy.PredictValue(last);
+            }
+        }
     }
 
     private sealed record Saved(double Weight, long NumTimesteps, double ProgressRemaining);

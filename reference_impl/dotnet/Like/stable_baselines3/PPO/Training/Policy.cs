@@ -15,5 +15,7 @@ public sealed class Policy(int seed)
     public int[] Predict(float[][] observations, int actionCount, bool deterministic = false) =>
         [.. observations.Select(_ => deterministic ? 0 : _random.Next(actionCount))];
 
+    public double PredictValue(float[] observation) => Weight;
+
     public void Update(IReadOnlyList<Sample> batch) => Weight += LearningRate * (batch.Average(sample => sample.Reward) - Weight);
 }
