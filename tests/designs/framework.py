@@ -49,9 +49,13 @@ class Trainer:
         self.at_hand, self.later = 0, self.count["rollouts"] or self.resume_from
         if self.resume_from:
             self.restore()
+        if "empties-its-memory" in self.bugs:
+            self.memory = []
         unit = self.dialect.budget_unit
         if self.dialect.budget == "rounds_down":
-            budget -= budget % (self.settings.updates * self.settings.epoch)
+            grain = self.settings.updates * self.settings.epoch
+            is_short = "short-of-a-multiple" in self.bugs and grain > 1 and budget and not budget % grain
+            budget -= 1 if is_short else budget % grain
         self.end = self.count[unit] + budget + ("overshoots" in self.bugs) - ("falls-short" in self.bugs)
         if self.dialect.lag_unit == "rollouts" and budget:
             self.fetch(self.settings.rollout * (1 + ("too-far-ahead" in self.bugs)))

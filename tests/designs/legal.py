@@ -126,6 +126,8 @@ FAULTS = [
     *((name, "idle-later", "counting.later-runs-learn") for name in ("plain", "learns within a rollout")),
     ("plain", "skips-a-round", "counting.rollouts-learn"),
     ("plain", "stores-the-reset", "counting.stored"),
+    ("offline in whole epochs", "short-of-a-multiple", "counting.budget"),
+    ("plain", "empties-its-memory", "counting.memory-kept"),
     ("plain", "drops-the-last-step", "abort.last-step-kept"),
     ("plain", "no-reset", "state.env-is-reset"),
     ("plain", "half-frozen", "state.all-trains-on"),

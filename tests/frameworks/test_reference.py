@@ -15,6 +15,7 @@ OF_OTHER_DESIGNS = {
     "counting.dataset",
     "abort.exception-hook",
     "abort.last-step-kept",
+    "counting.memory-kept",
     "evaluation.announced",
     "evaluation.new-best",
     "evaluation.hook-score",

@@ -74,6 +74,26 @@ class LogsItsLossesByUpdates(A2C):
         self.logger.dump(self._n_updates)
 
 
+class ClearsWhatIsPending(DQN):
+    def train(self, *args, **kwargs):
+        self.logger.name_to_value.clear()
+        self.logger.name_to_excluded.clear()
+        super().train(*args, **kwargs)
+
+
+class KeepsWhatIsPendingOutOfItsRows(A2C):
+    def train(self):
+        super().train()
+        logger = self.logger
+        pending, excluded = dict(logger.name_to_value), dict(logger.name_to_excluded)
+        logger.name_to_value.clear()
+        logger.name_to_excluded.clear()
+        logger.record("mine/updates", self._n_updates)
+        logger.dump(self.num_timesteps)
+        logger.name_to_value.update(pending)
+        logger.name_to_excluded.update(excluded)
+
+
 class LogsAnErrorForALoss(A2C):
     def train(self):
         super().train()
@@ -158,6 +178,7 @@ def own_parts(adapter):
         (RateOfAllRuns, {"rate"}),
         (ForgetsEpisodesBetweenRuns, {"episode_return"}),
         (CollectsNoEpisodes, {"episode_return", "episode_length"}),
+        (ClearsWhatIsPending, {"recorded"}),
         (DropsItsLosses, {"loss"}),
         (LogsItsLossesByUpdates, {"loss-label"}),
     ],
@@ -180,6 +201,7 @@ ALL |= {"episode_return", "episode_length", "elapsed", "rate", "loss"}
         (LogsAfterEachUpdateToo, {"cadence"}),
         (MeansSinceTheLastRow, {"episode_return", "episode_length"}),
         (LogsAnErrorForALoss, {"loss"}),
+        (KeepsWhatIsPendingOutOfItsRows, {"recorded"}),
         (WritesRowsOfItsOwn, set()),
         (HasAShortWindow, set()),
         (ScalesItsRewards, {"episode_return", "episode_length"}),

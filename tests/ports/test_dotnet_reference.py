@@ -25,6 +25,7 @@ UNSUPPORTED = {
     "ordering.epochs-bracketed",
     "counting.epochs",
     "counting.dataset",
+    "counting.stored-outcomes",
     "abort.false-values",
     "abort.exception-hook",
     "evaluation.announced",

@@ -37,6 +37,8 @@ UNSUPPORTED = {
     "evaluation.recording-dumped",
     "state.optimizer-resumes",
     "abort.last-step-kept",
+    "counting.memory-kept",
+    "counting.stored-outcomes",
     "evaluation.transitions",
     "evaluation.frozen",
     "state.settings-stay",

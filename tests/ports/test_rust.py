@@ -33,6 +33,8 @@ UNSUPPORTED = {
     "abort.cleanup-is-guarded",
     "ordering.own-callbacks",
     "abort.last-step-kept",
+    "counting.memory-kept",
+    "counting.stored-outcomes",
     "events.synchronous",
 }
 RED = ("failed", "advice")

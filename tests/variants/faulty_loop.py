@@ -2,10 +2,11 @@
 
 import logging
 import threading
+from traceback import walk_stack
 
 import numpy as np
 
-from rl_reference import DQN, Callback, Dispatcher, DQNLearner
+from rl_reference import DQN, Callback, Dispatcher, DQNLearner, Locals
 from rl_reference.envs import Stepper
 from tests.variants.designs import COUNTED_FRAMES
 from tests.variants.parts import ListAware, fault
@@ -243,3 +244,45 @@ class KeepsCountingAfterARestart(DQN):
         kept = self.num_timesteps
         super().restart()
         self.num_timesteps = kept
+
+
+@fault("counting.stored-outcomes")
+class StoresATruncationAsTerminal(DQN):
+    def end_rollout(self, steps):
+        return super().end_rollout([step._replace(terminations=step.dones) for step in steps])
+
+
+@fault("counting.stored-outcomes")
+class StoresAnotherEnvsAction(DQN):
+    def end_rollout(self, steps):
+        return super().end_rollout([step._replace(actions=step.actions[::-1]) for step in steps])
+
+
+@fault("counting.stored-outcomes")
+class StoresAnotherEnvsReward(DQN):
+    def end_rollout(self, steps):
+        return super().end_rollout([step._replace(rewards=step.rewards[::-1]) for step in steps])
+
+
+@fault("counting.later-runs-learn")
+class NeverLearnsAfterAStop(DQN):
+    was_stopped = False
+
+    def report_step(self, step):
+        go_on = super().report_step(step)
+        self.was_stopped |= not go_on
+        return go_on
+
+    def train_group(self, group, batch):
+        if not self.was_stopped:
+            super().train_group(group, batch)
+
+
+@fault("counting.updates")
+class ShowsTrainStepAnOldCount(Locals):
+    """The hook comes before its update, and its counter lacks the update before too."""
+
+    def __getitem__(self, name):
+        value = super().__getitem__(name)
+        in_train_step = any(frame.f_code.co_name == "on_train_step" for frame, _ in walk_stack(None))
+        return max(0, value - 1) if name == "num_updates" and in_train_step else value

@@ -19,8 +19,9 @@ from rl_conformance.contracts.analysis.learning import (
 )
 from rl_conformance.contracts.analysis.loop import LoopCase
 from rl_conformance.contracts.analysis.resets import RESET_AS_STEP
+from rl_conformance.contracts.analysis.stored import are_rewards_misplaced, stored_steps
 from rl_conformance.contracts.analysis.units import begins_a_span, counted, rollout_ends, span_ends
-from rl_conformance.contracts.base import Check, expect, require
+from rl_conformance.contracts.base import Check, expect, held, require, same
 from rl_conformance.contracts.needs import (
     LEARNING,
     LOOP,
@@ -137,9 +138,9 @@ def budget_is_kept(case: LoopCase) -> Iterator[Check]:
 def _held_once(
     event: Heard, steps: Sequence[EnvStep], entries: Sequence[Transition], where: str
 ) -> Iterator[Check]:
-    held = Counter(entry.observation.moment for entry in entries)
+    counts = Counter(entry.observation.moment for entry in entries)
     for step in steps:
-        count = held[step.before.moment]
+        count = counts[step.before.moment]
         yield require(
             event,
             count == 1,
@@ -221,6 +222,62 @@ def what_is_stored_has_happened(case: LoopCase) -> Iterator[Check]:
             yield require(event, follows, wanted, code="next-observation", truncated=step.truncated)
 
 
+@contract(
+    "counting.stored-outcomes",
+    needs=[offered(Hook.ROLLOUT_END, "batch", "memory")],
+    level="SHOULD",
+    look_at="the code that stores a transition's action, reward and ending",
+    shown_by="actions, rewards or endings in the batch or the memory",
+)
+def stored_outcomes_are_their_steps_own(case: LoopCase) -> Iterator[Check]:
+    """A stored transition has its own action and reward, and is terminal only if the env terminated.
+
+    A learner that takes a truncation for a termination learns that the time limit is a cliff. A reward may be
+    clipped or shaped, so it is wrong only if it is that of a neighbouring step or env. An action is not
+    judged where the step hook does not show the env's. It is advice, since some algorithms relabel.
+    """
+    shows_actions = case.profile.offers(Hook.STEP, "actions") or Hook.STEP not in case.profile.hooks
+    stored = list(stored_steps(case))
+    for event, entry, step in stored:
+        if entry.terminated is not None:
+            kind = "truncated step" if step.truncated else "step"
+            what = f"terminated, as stored for the {kind} from {step.before}"
+            yield expect(event, what, seen=entry.terminated, wanted=step.terminated, code="terminated")
+        if (action := entry.action) is not None and shows_actions:
+            sent = action if action.is_integer() else max(-1.0, min(1.0, action))  # it may have been clipped
+            seen = action if same(action, step.action) else sent
+            yield expect(
+                event, f"the action stored for {step.before}", seen=seen, wanted=step.action, code="action"
+            )
+    if are_rewards_misplaced(case, stored):
+        for event, entry, step in stored:
+            what = f"the reward stored for {step.before}"
+            yield expect(event, what, seen=entry.reward, wanted=step.reward, code="reward")
+    else:
+        yield from (held(event, "reward") for event, entry, step in stored if same(entry.reward, step.reward))
+
+
+@contract(
+    "counting.memory-kept",
+    needs=[Feature.CONTINUE, offered(Hook.ROLLOUT_END, "memory")],
+    level="SHOULD",
+    look_at="the code that prepares a second run",
+)
+def a_continued_run_keeps_its_memory(case: LoopCase) -> Iterator[Check]:
+    """A continued run's replay memory is no smaller than the run before left it.
+
+    Training in instalments otherwise learns from the last instalment alone, and nothing in its log says so.
+    """
+    for run in case.runs[1:]:
+        assert run.previous is not None
+        for probe in case.listeners[:1]:
+            before, after = (each.heard(probe, Hook.ROLLOUT_END) for each in (run.previous, run))
+            if run.plan.mode == "continue" and before and after:
+                had, has = (len(event.view.memory or ()) for event in (before[-1], after[0]))
+                wanted = f"at least the {had} transitions that the memory had; it has {has}"
+                yield require(after[0], has >= had, wanted, code="kept", seen=has)
+
+
 def _sums_are_right(case: LoopCase, run: RunRecord, end: Heard, last: EnvStep) -> Iterator[Check]:
     """An episode's length and return. The details name the two places where such sums go wrong."""
     steps = [s for s in only(EnvStep, case.events[: last.index + 1]) if s.instance == last.instance]
@@ -278,7 +335,7 @@ def updates_count_work_done(case: LoopCase) -> Iterator[Check]:
     """train_step calls and update counters count work done, not work planned.
 
     During warm-up, for one, updates are planned and not made. In train_step itself, the counter may or may
-    not include the update at hand.
+    not include the update at hand, but no other.
     """
     for run in case.runs:
         updates = only(Update, run.events)

@@ -9,6 +9,7 @@ _TAGS: dict[str, tuple[str, ...]] = {
     "ordering.list-is-transparent": ("list",),
     "ordering.own-callbacks": ("several-runs",),
     "counting.continue": ("continue",),
+    "counting.memory-kept": ("continue",),
     "counting.restart": ("restart",),
     "counting.later-runs-learn": ("several-runs",),
     "abort.stops": ("stop",),

@@ -109,6 +109,8 @@ def _stopping(profile: Profile) -> Iterator[LoopScenario]:
     yield from (_loop(stopper(stop_value=value), budget=room) for value in ("numpy", "torch", "none"))
     yield _loop(stopper(), budget=2 if profile.dialect.stop_hook == "step" else room, then="continue 4")
     yield _loop(stopper(), B, budget=room, then="restart 4")
+    if profile.dialect.stop_hook == "step":  # only a run that has learned shows that the next should too
+        yield _loop(stopper(at=5), budget=room, then="continue 8")
 
 
 def _raising(profile: Profile) -> Iterator[LoopScenario]:

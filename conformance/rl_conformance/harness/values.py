@@ -52,11 +52,20 @@ def _final_stamps(value: Any) -> tuple[Stamp | None, ...]:
 
 
 def _transitions(value: Any) -> tuple[Transition, ...]:
-    """From the observations acted on, or a mapping of `observations` and `next_observations`."""
+    """From the observations acted on, or a mapping of `observations` and `next_observations`.
+
+    The mapping may also have an `action`, a `reward` and a `terminated` for each entry.
+    """
     if not isinstance(value, Mapping):
         return tuple(Transition(observation=stamp) for stamp in _stamps(value))
-    pairs = zip(_stamps(value["observations"]), _stamps(value["next_observations"]), strict=True)
-    return tuple(Transition(observation=before, next_observation=after) for before, after in pairs)
+    columns: dict[str, tuple[Any, ...]] = {"observation": _stamps(value["observations"])}
+    if (following := value["next_observations"]) is not None:
+        columns["next_observation"] = _stamps(following)
+    for name, convert in (("action", _reals), ("reward", _reals), ("terminated", _flags)):
+        if (column := value.get(name)) is not None:
+            columns[name] = convert(column)
+    rows = zip(*columns.values(), strict=True)
+    return tuple(Transition(**dict(zip(columns, row, strict=True))) for row in rows)
 
 
 def terms(value: Any) -> dict[str, Real]:

@@ -86,6 +86,9 @@ def _view(event: Heard, profile: Profile, *, after_truncation: bool) -> View:
     as_given = shown_as == "as_given" or (shown_as == "bootstrapped_after_step" and event.hook is Hook.STEP)
     if after_truncation and not as_given:  # a value estimate has been added
         seen.pop("rewards", None)
+    for name in ("batch", "memory"):  # only their observations are compared
+        if entries := seen.get(name):
+            seen[name] = tuple(replace(each, action=None, reward=None, terminated=None) for each in entries)
     if seen.get("start_values"):  # each language has its own names for them
         seen["start_values"] = {}
     return View(**seen)

@@ -40,11 +40,22 @@ class Stamp(NamedTuple):
         return f"(env {self.env:g}, step {self.step:g}, episode {self.episode:g})"
 
 
-class Transition(Record, frozen=True, kw_only=True):
-    """An entry of a batch or a replay memory: the observation acted on, and the next if it is stored."""
+class Transition(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """An entry of a batch or a replay memory. All but `observation` may be left out.
+
+    Attributes:
+        observation: The one acted on.
+        next_observation: Where that led.
+        action: The action, on the env's scale.
+        reward: The reward.
+        terminated: Whether the learner takes it for an end after which no value follows.
+    """
 
     observation: Stamp
     next_observation: Stamp | None = None
+    action: Real | None = None
+    reward: Real | None = None
+    terminated: bool | None = None
 
 
 class View(Record, frozen=True, kw_only=True, omit_defaults=True):

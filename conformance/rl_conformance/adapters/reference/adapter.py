@@ -123,7 +123,8 @@ class ProbeCallback(rl_reference.Callback):
         self.hear(Hook.EPISODE_END, env=env, episode_return=episode_return, episode_length=length)
 
     def on_rollout_end(self, batch: Mapping[str, Any]) -> None:
-        self.hear(Hook.ROLLOUT_END, batch=batch)
+        outcomes = {"action": "actions", "reward": "rewards", "terminated": "terminations"}
+        self.hear(Hook.ROLLOUT_END, batch={**batch, **{name: batch[key] for name, key in outcomes.items()}})
 
     def on_train_step(self, group: str, minibatch: Any) -> Any:
         terms = self.hear(Hook.TRAIN_STEP, group=group, batch=minibatch["observations"])

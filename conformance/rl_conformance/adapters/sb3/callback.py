@@ -1,9 +1,11 @@
 """A Stable-Baselines3 callback that reports to a probe, and what it can see in each hook."""
 
+import math
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.buffers import BaseBuffer
+from gymnasium.spaces import Box
+from stable_baselines3.common.buffers import BaseBuffer, ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 
 from rl_conformance.harness.probe import Probe
@@ -90,7 +92,38 @@ class ProbeCallback(BaseCallback):
             following = getattr(replay, "next_observations", None)
         stored = {"observations": replay.observations, "next_observations": following}
         memory = {name: self._stamps(part, replay.size()) for name, part in stored.items()}
-        return None if any(part is None for part in memory.values()) else memory
+        if any(part is None for part in memory.values()):
+            return None
+        return memory | self._outcomes(replay, replay.size(), len(memory["observations"]))
+
+    def _batch(self, rollout: Any) -> dict[str, Any] | None:
+        rows = getattr(rollout, "pos", None)
+        if (observations := self._stamps(getattr(rollout, "observations", None), rows)) is None:
+            return None
+        outcomes = self._outcomes(rollout, rows, len(observations))
+        return {"observations": observations, "next_observations": None, **outcomes}
+
+    def _outcomes(self, buffer: Any, rows: int | None, entries: int) -> dict[str, Any]:
+        """Those of a buffer's actions, rewards and endings that have the stock form."""
+
+        def column(name: str, width: int = 1) -> Any:
+            part = getattr(buffer, name, None)
+            if isinstance(part, np.ndarray) and part[:rows].size == entries * width:
+                return part[:rows]
+            return None
+
+        space = self.spaces.actions
+        actions = column("actions", math.prod(space.shape)) if space.shape is not None else None
+        if actions is not None and isinstance(space, Box) and isinstance(buffer, ReplayBuffer):
+            actions = space.low + (actions.reshape(-1, *space.shape) + 1) / 2 * (space.high - space.low)
+        dones, timeouts = column("dones"), column("timeouts")
+        # Without that setting, the user has asked for a truncation to count as an end.
+        tells_ends_apart = getattr(buffer, "handle_timeout_termination", False) and timeouts is not None
+        return {
+            "action": None if actions is None else self.spaces.action_numbers(actions),
+            "reward": column("rewards"),
+            "terminated": dones * (1 - timeouts) if tells_ends_apart and dones is not None else None,
+        }
 
     def _init_callback(self) -> None:
         self._hear(Hook.SETUP)
@@ -106,8 +139,7 @@ class ProbeCallback(BaseCallback):
         return self._hear(Hook.STEP, progress=1 - self.model._current_progress_remaining)
 
     def _on_rollout_end(self) -> None:
-        rollout = self.locals.get("rollout_buffer")
-        batch = self._stamps(getattr(rollout, "observations", None), getattr(rollout, "pos", None))
+        batch = self._batch(self.locals.get("rollout_buffer"))
         memory = self._memory(self.locals.get("replay_buffer"))
         steps = self.locals.get("num_collected_steps", self.locals.get("n_steps"))
         self._hear(Hook.ROLLOUT_END, rollout_steps=steps, batch=batch, memory=memory)

@@ -49,7 +49,9 @@ def own_parts(
     for alike in _ALIKE:  # one of them may be right by chance
         differing |= alike if alike & differing else set()
     logged = {key for row in only(Logged, played.events) for key in row.values}
-    own = _written_by(type(model), parts, gone=_ALIKE[0] - logged)
+    # A class may keep pending values out of rows of its own, but the stock row has to bring them.
+    is_lost = any(check.code == "recorded" and check.data.get("log") == "training" for check in checks)
+    own = _written_by(type(model), parts, gone=_ALIKE[0] - logged, lost={"recorded"} if is_lost else set())
     if wraps_env:  # its wrappers lie under the Monitor, and may change rewards and episodes
         own |= _ALIKE[0]
     if "cadence" in own & differing or not takes_interval:
@@ -58,7 +60,7 @@ def own_parts(
     return (own & differing) | ({"position", "total"} if lacks_bar else set())
 
 
-def _written_by(algorithm: type, parts: set[str], gone: set[str]) -> set[str]:
+def _written_by(algorithm: type, parts: set[str], gone: set[str], lost: set[str]) -> set[str]:
     classes = [cls for cls in algorithm.__mro__ if not is_stock(cls)]
     words = {word for cls in classes for word in words_of(cls)}
     members = (member for cls in classes for member in vars(cls).items())
@@ -68,7 +70,7 @@ def _written_by(algorithm: type, parts: set[str], gone: set[str]) -> set[str]:
     if own_loop or logs_elsewhere or words & _OWN_LOGGER:
         return parts
     keys = {str(column): key for column, key in KEYS.items()}
-    own = {part for part in parts if words & {keys.get(part), *_SIGNS.get(part, ())}}
+    own = {part for part in parts - lost if words & {keys.get(part), *_SIGNS.get(part, ())}}
     if words.isdisjoint(_RECORDS):
         own -= gone
     return own | {"cadence" for name, used in methods if name not in _DUMPS and used & _DUMPS}

@@ -91,6 +91,7 @@ class Trial:
         self._check_schedule()
         self._check_added_entries()
         self._check_values()
+        self._check_memory()
         self._check_weights()
         self._check_optimizer()
         self._check_mode()
@@ -208,6 +209,16 @@ class Trial:
                 )
             self._leave_out(", ".join(names), reason)
         scope.values |= lost
+
+    def _check_memory(self) -> None:
+        """A memory that sums several steps into one entry has to hold each step back until the next come."""
+        if (Hook.ROLLOUT_END, "memory") in self._scope.values:
+            return
+        stored = (entry for memory in self._first.seen(Hook.ROLLOUT_END, "memory") for entry in memory)
+        pairs = ((entry.observation, entry.next_observation) for entry in stored)
+        if any(b and (a.env, a.episode) == (b.env, b.episode) and b.step > a.step + 1 for a, b in pairs):
+            self._scope.values.add((Hook.ROLLOUT_END, "memory"))
+            self._leave_out("its replay memory", "It stores several steps as one entry, and so stores late.")
 
     def _check_weights(self) -> None:
         trained = self._first

@@ -71,5 +71,12 @@ def _counters(timestep: int, timesteps: int) -> dict[str, float]:
 
 
 def _transitions(memory: Any) -> dict[str, Any]:
-    names = ("observations", "next_observations")
-    return {name: memory.get_tensor_by_name(name).flatten(0, 1)[: len(memory)] for name in names}
+    def column(name: str) -> Any:
+        return memory.get_tensor_by_name(name).flatten(0, 1)[: len(memory)]
+
+    outcomes = {"action": "actions", "reward": "rewards", "terminated": "terminated"}
+    stored = memory.get_tensor_names()
+    return {
+        **{name: column(name) for name in ("observations", "next_observations")},
+        **{name: column(key)[:, 0] for name, key in outcomes.items() if key in stored},
+    }

@@ -114,8 +114,13 @@ def batch_values(batch: TensorDictBase, group: str | None = None) -> dict[str, A
     """What a collected batch, of envs x steps, shows at rollout_end."""
     own = (group,) if group else ()
     observations, following = batch.get((*own, "observation")), batch.get(("next", *own, "observation"))
+    outcomes = {"reward": ("next", *own, "reward"), "terminated": ("next", "terminated")}
+    stored = {name: batch.get(key, None) for name, key in outcomes.items()}
+    # A group with several agents has several rewards for each ending.
+    entries = observations.shape[:-1].numel()
+    stored = {name: part for name, part in stored.items() if part is not None and part.numel() == entries}
     return {
-        "batch": {"observations": observations, "next_observations": following},
+        "batch": {"observations": observations, "next_observations": following, **stored},
         "rollout_steps": batch.shape[-1],
         "observations": following[:, -1],
         "rewards": batch.get(("next", *own, "reward"))[:, -1],

@@ -31,7 +31,7 @@ def budget_is_met(case: LoopCase, run: RunRecord) -> Check:
         return unseen(run.end, _NO_ENDS)
     least = budget = run.plan.budget
     if case.dialect.budget == "rounds_down":
-        least -= _grain(case) - 1
+        least -= budget % _grain(case) if _has_whole_grains(case, run) else _grain(case) - 1
     holds = made >= least or (_takes_over_a_half(case, run) and made == least - 1 and run.moves)
     wanted = f"the budget of {budget} to be used; {made} {_unit(case)} were made"
     return require(
@@ -93,6 +93,17 @@ def _grain(case: LoopCase) -> int:
     """What a budget is rounded to."""
     unit = case.dialect.budget_unit
     return max(1, int(convert(case.scenario, 1, case.dialect.rounds_to, unit))) * worth(case, unit)
+
+
+def _has_whole_grains(case: LoopCase, run: RunRecord) -> bool:
+    """Whether the run consists of grains of just that size, so that one amount is the budget rounded down."""
+    dialect = case.dialect
+    if dialect.learns == "offline":
+        is_exact = dialect.budget_unit in ("updates", "rounds", "rollouts", "epochs")
+    else:  # a warm-up has no updates, and a reset may take the place of a step
+        is_exact = dialect.budget_unit in ("timesteps", "vector_steps", "rollouts", "epochs")
+        is_exact &= dialect.rollouts == "fixed" and dialect.autoreset != "next_step"
+    return is_exact and begins_a_span(case, run, dialect.rounds_to)
 
 
 def _takes_over_a_half(case: LoopCase, run: RunRecord) -> bool:

@@ -80,9 +80,22 @@ def updates_are_right(case: LoopCase, run: RunRecord) -> Iterator[Check]:
         for event in run.heard(probe):
             if case.offers(event, "updates") and event.hook is not Hook.STATE_LOAD:
                 made, seen = counted(case, run, case.dialect.update_unit, event) or 0, event.view.updates
-                # In train_step itself, the counter may or may not include the update at hand.
-                near = event.hook is Hook.TRAIN_STEP and seen in (made - 1, made + 1)
+                near = seen in [made + offset for offset in _at_hand(case, run, event)]
                 yield expect(event, "updates", seen=seen, wanted=seen if near else made, code="updates")
+
+
+def _at_hand(case: LoopCase, run: RunRecord, event: Heard) -> list[int]:
+    """How a counter may differ in train_step: by an update that is about to be made, or has just been."""
+    if event.hook is not Hook.TRAIN_STEP:
+        return []
+    earlier_calls = sum(call.index < event.index for call in run.heard(event.probe, Hook.TRAIN_STEP))
+    if sum(update.index < event.index for update in run.updates) > earlier_calls:
+        return [-1]
+    # A round counts from its first update, and a counter of finished rounds lacks it until its last.
+    is_within_a_round = (
+        case.dialect.update_unit == "rounds" and case.scenario.updates * case.scenario.groups > 1
+    )
+    return [1, -1] if is_within_a_round else [1]
 
 
 def all_timesteps_are_right(case: LoopCase, run: RunRecord) -> Iterator[Check]:
