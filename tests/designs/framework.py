@@ -180,10 +180,10 @@ class Trainer:
         ):
             return True
         self.count["rounds"] += 1 + ("miscounts" in self.bugs)
+        cuts_rounds = self.dialect.budget == "exact" or "short-of-a-multiple" in self.bugs
         for done in range(self.settings.updates):
             if done and (
-                self.halts()
-                or (self.dialect.budget_unit == "updates" and self.dialect.budget == "exact" and self.spent())
+                self.halts() or (self.dialect.budget_unit == "updates" and cuts_rounds and self.spent())
             ):
                 return False
             self.update()
