@@ -225,7 +225,7 @@ class CountsPlannedUpdates(DQNLearner):
         return steps
 
 
-@fault("counting.continue", "state.counters-resume")
+@fault("counting.continue", "state.counters-resume", "abort.not-sticky")
 class TakesTheBudgetAsATotal(DQN):
     def has_budget(self):
         return self.num_timesteps < self.budget
