@@ -120,7 +120,7 @@ class ProbeCallback(BaseCallback):
         # Without that setting, the user has asked for a truncation to count as an end.
         tells_ends_apart = getattr(buffer, "handle_timeout_termination", False) and timeouts is not None
         return {
-            "action": None if actions is None else self.spaces.action_numbers(actions),
+            "action": None if actions is None else self.spaces.action_numbers(actions, clipped=False),
             "reward": column("rewards"),
             "terminated": dones * (1 - timeouts) if tells_ends_apart and dones is not None else None,
         }
