@@ -4,10 +4,10 @@ from typing import get_args
 
 from msgspec.structs import fields
 
+from rl_conformance.core.shipped import shipped
 from rl_conformance.doctor.ports import Client
 from rl_conformance.profile import Cadence, Dialect, Feature, Hook, Profile
 from rl_conformance.protocol.codec import read_line
-from rl_conformance.starters import shipped
 from tests.ports import client_names
 
 CLIENTS = {

@@ -91,7 +91,7 @@ def stage_target(number):
 
 def test_the_wheel_holds_no_build_output(tmp_path_factory):
     environment = install_without_torch(tmp_path_factory.getbasetemp()).parent
-    shipped = list(environment.glob("**/site-packages/rl_conformance/starters/_shipped/**/*.cs"))
+    shipped = list(environment.glob("**/site-packages/rl_conformance/core/_shipped/**/*.cs"))
     assert "Suite.cs" in {path.name for path in shipped}
     assert "Stray.cs" not in {path.name for path in shipped}
 

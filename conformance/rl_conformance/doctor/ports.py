@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rl_conformance.core.serialization import Record, to_plain
+from rl_conformance.core.shipped import shipped
 from rl_conformance.doctor.formatting import ChoiceSpelling, changed, declaration, python_choice, wrapped
 from rl_conformance.profile import Feature, Hook, Profile
-from rl_conformance.starters import shipped
 
 _FOLDERS = {"csharp": "dotnet/RlConformance.Client", "rust": "rust/client"}
 

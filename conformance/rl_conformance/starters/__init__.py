@@ -9,10 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 
-from rl_conformance.core.errors import InputError
-
 _PACKAGE = Path(__file__).resolve().parent
-_BUILD_OUTPUT = frozenset({"bin", "obj", "target", "__pycache__"})
 
 
 @dataclass(frozen=True)
@@ -39,19 +36,3 @@ class _Template(Template):
 def filled(name: str, **values: str) -> str:
     """A file of `templates/`, with a value for each `@{NAME}`."""
     return _Template((_PACKAGE / "templates" / f"{name}.txt").read_text("utf-8")).safe_substitute(values)
-
-
-def shipped(folder: str) -> dict[Path, str]:
-    """The text files under `reference_impl/FOLDER`, by their path from there, without build output.
-
-    A wheel carries its copy in `starters/_shipped/FOLDER`; an editable install reads the checkout.
-    """
-    for root in (_PACKAGE / "_shipped" / folder, _PACKAGE.parents[2] / "reference_impl" / folder):
-        if root.is_dir():
-            paths = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
-            return {
-                path: (root / path).read_text(encoding="utf-8")
-                for path in paths
-                if _BUILD_OUTPUT.isdisjoint(path.parts[:-1])
-            }
-    raise InputError(f"This install lacks the files of {folder}.", "reinstall pytest-rl-conformance.")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rl_conformance.core.errors import InputError
 from rl_conformance.core.escaping import one_line
-from rl_conformance.starters import Starter, shipped, workflow
+from rl_conformance.core.shipped import shipped
+from rl_conformance.starters import Starter, workflow
 from rl_conformance.starters.port import Port
 
 _CLIENT, _PORT = "RlConformance.Client", "Port"

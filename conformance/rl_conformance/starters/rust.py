@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from rl_conformance.starters import Starter, shipped, workflow
+from rl_conformance.core.shipped import shipped
+from rl_conformance.starters import Starter, workflow
 from rl_conformance.starters.port import Port
 
 _CLIENT, _PORT = "client", "port"
