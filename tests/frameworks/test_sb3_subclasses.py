@@ -207,6 +207,21 @@ def test_no_setting_is_kept_that_only_puts_a_crash_off():
     assert trained(SB3Adapter(NeedsATeacher, prepare=lambda model: setattr(model, "teacher", 1))).teacher
 
 
+class AsksItsEnv(A2C):
+    def __init__(self, *args, use_shield=False, **kwargs):
+        super().__init__(*args, **kwargs)
+
+    def train(self):
+        assert not self.env.envs[0].use_shield
+        super().train()
+
+
+def test_what_an_env_lacks_is_not_taken_for_an_argument_of_that_name():
+    fix = left_out(SB3Adapter(AsksItsEnv))["its needs"].fix
+    assert ("use_shield=" in fix, "prepare=" in fix) == (False, True)
+    assert trained(SB3Adapter(AsksItsEnv, prepare=lambda model: setattr(model.env.envs[0], "use_shield", 0)))
+
+
 class PolicyWithARate(ActorCriticPolicy):
     def __init__(self, *args, rate=None, **kwargs):
         super().__init__(*args, **kwargs)

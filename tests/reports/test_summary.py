@@ -36,6 +36,27 @@ def test_each_cause_is_told_once(project, monkeypatch):
         assert whole.count("Replay: ") >= run.counts["failed"]
 
 
+def test_an_exception_that_breaks_several_claims_is_told_once(project):
+    code = """
+        class Raises(Trainer):
+            def step_hook(self):
+                if not super().step_hook():
+                    raise KeyError("no summary")
+                return True
+        """
+    project.target("TinyAdapter(Raises)", code=code)
+    run = project.judge()
+    raised = [r["evidence"] for r in run.results if "error" in (r.get("evidence") or {}).get("data", {})]
+    assert len({evidence["code"] for evidence in raised}) > 1
+    assert run.text.count("Replay: ") == len(re.findall("^failed ", run.text, re.M)) == 1
+
+
+def test_a_count_of_what_was_judged_says_how_much_did_not_apply(project):
+    run = project.judge("-k", "learner", target="tiny.py")
+    assert len(run.results) == len(run.having("unsupported")) > 0
+    assert f"judged. Of those, {len(run.results)} did not apply." in run.text
+
+
 def test_inherited_known_failures_take_one_line(project, monkeypatch):
     ids = ("abort.cleanup-after-exception", "counting.timesteps", "counting.continue")
     entries = tuple(Entry(contract=name, reason=f"base breaks {name}") for name in ids)

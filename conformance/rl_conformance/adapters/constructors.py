@@ -73,6 +73,8 @@ def line_to_write(
     kind = next(each for each in type(adapter).__mro__ if each.__module__.startswith("rl_conformance."))
     # Such as "bonus_scale must be given". A name of one word would be found in any sentence.
     named = [name for name in parameters(cls) if "_" in name and re.search(rf"\b{name}\b", str(error))]
+    if isinstance(error, AttributeError):  # an env or a policy lacks it, whatever the class is given
+        named = []
     wanted = [f"{name}=..." for name in missing_arguments(error) or named if name not in given]
     arguments = [keyword + cls.__name__, *(f"{name}=..." for name in given), *(wanted or [otherwise])]
     return (

@@ -148,7 +148,9 @@ class Outcome:
         for words in self._last_words:
             terminalreporter.line(harmless_lines(words))
         if not report.complete:
-            terminalreporter.line(f"This run is incomplete: {extent(report)}.", yellow=True)
+            idle = sum(result.status == "unsupported" and not result.is_unjudged for result in report.results)
+            aside = f" Of those, {idle} did not apply." if idle else ""
+            terminalreporter.line(f"This run is incomplete: {extent(report)}.{aside}", yellow=True)
 
     def _closed_ledger(self) -> Report:
         request, ledger = self._request, self._ledger

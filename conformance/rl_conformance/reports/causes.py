@@ -84,6 +84,9 @@ def _key(result: Result) -> Hashable:
         return Cause([result]).remark
     if result.reason:  # A listed reason names one defect.
         return result.reason
+    if "error" in evidence.data and evidence.site and not evidence.site_of:
+        # One exception from one line breaks whichever claim its scenario was to show.
+        return to_json([evidence.data["error"], evidence.data.get("seen")]), evidence.site
     # The numbers that were seen and wanted belong to the case. The text of an exception does not.
     details = {
         name: value

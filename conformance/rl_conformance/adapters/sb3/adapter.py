@@ -70,7 +70,7 @@ _TRANSFORMED: Mapping[str, tuple[Value, ...]] = {
     "rewards": ("rewards",),
 }
 _CURES_FOR_BUILDING = "policy=..., policy_kwargs=..., observation_space=..., action_space=..."
-_CURES_FOR_TRAINING = "policy_kwargs=..., info=..., prepare=lambda model: ..."
+_CURES_FOR_TRAINING = "policy=..., observation_space=..., info=..., prepare=lambda model: ..."
 _LONG_RUN = 1024  # more transitions than a scenario has
 
 
