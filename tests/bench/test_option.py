@@ -103,7 +103,7 @@ def test_a_leak_shows_in_the_bytes_kept(project, deed, leaks):
 
 def test_benchmarks_change_no_verdict(project):
     plain = bench(project, "timed(Trainer.step_hook, Deaf)")
-    measured = bench(project, "timed(Trainer.step_hook, Deaf)", "--rl-bench", "-k", "not memory")
+    measured = bench(project, "timed(Trainer.step_hook, Deaf)", "--rl-bench", "-k", "not bench.memory")
     assert measured.results == plain.results
 
 
